@@ -1,0 +1,1 @@
+"""Find and outline small drones in thermal images and video."""

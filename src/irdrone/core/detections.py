@@ -1,0 +1,58 @@
+"""The one result type."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from irdrone.core.masks import Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """What was found in one frame of `height` × `width` pixels, most confident first.
+
+    Attributes:
+        xyxy: (N, 4) float32 boxes in source pixels, with (0, 0) at the top-left corner of the top-left pixel.
+        confidence: (N,) float32 in 0..1.
+        class_id: (N,) indices into `classes`.
+        mask_crops: one small mask per detection, or None from a box-only model.
+    """
+
+    xyxy: np.ndarray
+    confidence: np.ndarray
+    class_id: np.ndarray
+    mask_crops: tuple[Mask, ...] | None
+    classes: tuple[str, ...]
+    height: int
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.classes[index] for index in self.class_id]
+
+    @cached_property
+    def masks(self) -> np.ndarray | None:
+        """(N, height, width) booleans, built on first use; None from a box-only model."""
+        if self.mask_crops is None:
+            return None
+        full = [crop.to_full(self.height, self.width) for crop in self.mask_crops]
+        return np.array(full, bool).reshape(len(self), self.height, self.width)
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """The `detections` list of a JSON Lines result."""
+        records = []
+        for index, label in enumerate(self.labels):
+            record: dict[str, Any] = {
+                "xyxy": [round(value, 2) for value in self.xyxy[index].tolist()],
+                "confidence": round(float(self.confidence[index]), 4),
+                "label": label,
+            }
+            if self.mask_crops is not None:
+                record["mask"] = self.mask_crops[index].to_rle(self.height, self.width)
+            records.append(record)
+        return records

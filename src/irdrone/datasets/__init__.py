@@ -1,0 +1,1 @@
+"""Labelled data: readers, splits and synthetic scenes."""

@@ -1,0 +1,1 @@
+"""Reading images and video, and drawing results."""

@@ -56,6 +56,7 @@ class Dataset:
     Attributes:
         layout: the name of the format that was read, such as `coco`.
         notes: what the reader assumed or left out, for the user to see.
+        partitioned: every sample's `part` is final, as after `merge`, so `partition` takes them as they are.
     """
 
     root: Path
@@ -63,3 +64,4 @@ class Dataset:
     classes: tuple[str, ...]
     samples: tuple[Sample, ...]
     notes: tuple[str, ...] = ()
+    partitioned: bool = False

@@ -1,0 +1,1 @@
+"""One module per label format, and what they share."""

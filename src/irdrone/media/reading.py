@@ -1,0 +1,55 @@
+"""What every reader shares: opening an input, and reporting its faults once, in one line."""
+
+import os
+import stat
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import cv2
+
+from irdrone.core.errors import InputError
+
+CUT_OFF = "the file is cut off"
+DAMAGED = "the file is damaged"
+
+# These are process-wide, but redirecting stderr around each call would swallow the output of other threads.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+if "OPENCV_LOG_LEVEL" not in os.environ:
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")  # Pillow's EXIF parser.
+
+
+@contextmanager
+def opened(path: str | Path) -> Iterator[BinaryIO]:
+    """Open a regular, non-empty file. A fault of that file inside the block becomes an InputError that names it."""
+    try:
+        status = Path(path).stat()
+        if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
+            raise InputError("not a regular file")
+        if not status.st_size:
+            raise InputError("the file is empty")
+        with Path(path).open("rb") as file:
+            yield file
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    # Pillow reports a bad header as SyntaxError.
+    except (OSError, ValueError, SyntaxError, struct.error, zlib.error, cv2.error) as error:
+        cause = getattr(error, "strerror", None) or "the file is damaged or cut off"
+        raise InputError(f"{path}: {cause[0].lower()}{cause[1:]}") from error
+
+
+def size_of(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def read_at(file: BinaryIO, offset: int, count: int) -> bytes:
+    """Exactly `count` bytes. The check comes first, so that a damaged length allocates nothing."""
+    if offset + count > size_of(file):
+        raise InputError(CUT_OFF)
+    file.seek(offset)
+    return file.read(count)

@@ -1,0 +1,103 @@
+"""From what the user names (files, folders and globs) to files, and from any one file to frames."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from irdrone.core.errors import InputError
+from irdrone.media.images import IMAGE_SUFFIXES, read_pages
+from irdrone.media.video import VIDEO_SUFFIXES, Frame, read_video
+
+_WILDCARD = re.compile(r"[*?[]")
+
+
+def find_sources(sources: Sequence[str | Path], exclude: Path | None = None) -> list[Path]:
+    """The files that `sources` name, in the order given, each once.
+
+    Folders and globs give their images and videos in natural order, without hidden files. A source that gives nothing
+    stays in the list, so that `read_frames` reports it in its turn.
+
+    Args:
+        exclude: the output folder. Folders and globs skip it, unless they are themselves inside it.
+    """
+    found: dict[Path, Path] = {}
+    for source in map(Path, sources):
+        for path in _expand(source, exclude and _real(exclude)) or [source]:
+            found.setdefault(_real(path), path)
+    return list(found.values())
+
+
+def is_video(path: str | Path) -> bool:
+    """Whether the name ends in a video suffix, in any letter case."""
+    return Path(path).suffix.lower() in VIDEO_SUFFIXES
+
+
+def read_frames(path: str | Path) -> Iterator[Frame]:
+    """The frames of a video, or the pages of an image.
+
+    Raises:
+        InputError: in one line that names `path`, after any frames that could be read.
+    """
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where a parent may not be searched)
+        cause = "the folder holds no images or videos" if os.access(path, os.R_OK) else "permission denied"
+        raise InputError(f"{path}: {cause}")
+    if not os.path.lexists(path) and _WILDCARD.search(str(path)):
+        raise InputError(f"{path}: no such file, and no image or video matches it as a pattern")
+    if is_video(path):
+        yield from read_video(path)
+    else:
+        for index, pixels in enumerate(read_pages(path)):
+            yield Frame(pixels, index, None)
+
+
+def _expand(source: Path, exclude: Path | None) -> list[Path]:
+    # The part of the source that exists is taken literally, so `flight [2]/*.png` works.
+    root = next((path for path in (source, *source.parents) if os.path.lexists(path)), source)
+    if exclude and _real(root).is_relative_to(exclude):
+        exclude = None
+    if root == source:
+        return sorted(_walk(source, exclude), key=_natural) if os.path.isdir(source) else [source]  # noqa: PTH112
+    files = []
+    # Path.glob would match hidden files.
+    for match in glob.glob(str(source.relative_to(root)), root_dir=root, recursive=True):  # noqa: PTH207
+        path = root / match
+        if exclude and _real(path).is_relative_to(exclude):
+            continue
+        if os.path.isdir(path):  # noqa: PTH112
+            files += _walk(path, exclude)
+        elif _is_media(path):
+            files.append(path)
+    return sorted(files, key=_natural)
+
+
+def _walk(folder: Path, exclude: Path | None) -> list[Path]:
+    """The media under a folder, and any folder there that cannot be listed, so that it gets reported."""
+    files: list[Path] = []
+    seen = set()
+    for parent, folders, names in os.walk(
+        folder, onerror=lambda error: files.append(Path(error.filename)), followlinks=True
+    ):
+        real = _real(Path(parent))
+        if real in seen or (exclude and real.is_relative_to(exclude)):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files.extend(filter(_is_media, (Path(parent, name) for name in names)))
+    return files
+
+
+def _is_media(path: Path) -> bool:
+    return not path.name.startswith(".") and (path.suffix.lower() in IMAGE_SUFFIXES or is_video(path))
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
+
+
+def _natural(path: Path) -> tuple[list[list[int | str]], str]:
+    """A sort key that puts 2.png before 10.png, whatever the letter case."""
+    parts = (re.split(r"(\d+)", part.casefold()) for part in path.parts)
+    return [[int(run) if index % 2 else run for index, run in enumerate(runs)] for runs in parts], str(path)

@@ -1,1 +1,44 @@
-"""Find and outline small drones in thermal images and video."""
+"""Find and outline small drones in thermal images and video.
+
+Names are imported on first use, so that `import irdrone` is quick and needs no torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from irdrone.core.card import ModelCard as ModelCard
+    from irdrone.core.detections import Detections as Detections
+    from irdrone.core.errors import InputError as InputError
+    from irdrone.core.errors import IrdroneError as IrdroneError
+    from irdrone.core.errors import UsageError as UsageError
+    from irdrone.evaluation.evaluate import evaluate as evaluate
+    from irdrone.inference.batch import detect as detect
+    from irdrone.inference.demo import demo as demo
+    from irdrone.inference.detector import Detector as Detector
+    from irdrone.models.catalogue import list_models as list_models
+    from irdrone.training.run import train as train
+
+_HOMES = {
+    "Detections": "core.detections",
+    "Detector": "inference.detector",
+    "InputError": "core.errors",
+    "IrdroneError": "core.errors",
+    "ModelCard": "core.card",
+    "UsageError": "core.errors",
+    "demo": "inference.demo",
+    "detect": "inference.batch",
+    "evaluate": "evaluation.evaluate",
+    "list_models": "models.catalogue",
+    "train": "training.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'irdrone' has no attribute {name!r}")
+    return getattr(import_module(f"irdrone.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(_HOMES)

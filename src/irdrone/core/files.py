@@ -1,6 +1,7 @@
 """Writing files so that a crash never leaves half of one."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` if the block ends without an error."""
-    scratch = path.with_name(f".partial-{os.getpid()}{path.suffix}")
+    scratch = path.with_name(f".partial-{os.getpid()}-{threading.get_ident()}{path.suffix}")
     try:
         yield scratch
         with scratch.open("r+b") as file:

@@ -1,0 +1,31 @@
+"""`irdrone detect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from irdrone.cli.options import ConfOption, ModelOption, RuntimeOption
+from irdrone.core.console import say
+
+
+def detect(
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Images, videos, folders or globs.")],
+    model: ModelOption = None,
+    conf: ConfOption = None,
+    jsonl: Annotated[
+        Path | None, typer.Option(help="Write one JSON line per frame here.", show_default="standard output")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Write annotated images and videos into this folder.")] = None,
+    runtime: RuntimeOption = None,
+    threads: Annotated[int | None, typer.Option(help="Threads for the networks.", show_default="one per core")] = None,
+) -> None:
+    """Find and outline drones in images and videos."""
+    from irdrone.inference.batch import detect
+    from irdrone.inference.detector import Detector
+
+    detector = Detector(model, conf=conf, runtime=runtime, threads=threads)
+    summary = detect(sources, detector, jsonl=jsonl or "-", out=out, on_error=lambda error: say(f"error: {error}"))
+    failed = f"; {len(summary.errors)} failed" if summary.errors else ""
+    say(f"files: {summary.files}{failed}; frames: {summary.frames}; detections: {summary.detections}")
+    raise typer.Exit(1 if summary.errors else 0)

@@ -1,0 +1,53 @@
+"""The `irdrone` command: its verbs and its exit statuses."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from irdrone.cli import data, demo, detect, evaluate, models, train
+from irdrone.core.console import say
+from irdrone.core.errors import IrdroneError, UsageError
+
+_TRAIN_EXTRA = {"matio", "matplotlib", "onnx", "onnxscript", "safetensors", "scipy", "torch", "yaml"}
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(demo.demo)
+app.command()(detect.detect)
+app.command()(train.train)
+app.command("eval")(evaluate.evaluate)
+app.command()(models.models)
+app.add_typer(data.app, name="data")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"irdrone {version('irdrone')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
+    """Find and outline small drones in thermal images and video."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when all was processed, 1 when an input failed and 2 for a wrong call."""
+    # NumPy's BLAS threads would spin against the networks' threads, and our matrices are too small to need them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(arguments, prog_name="irdrone")
+    except (IrdroneError, OSError) as error:
+        say(f"error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except ModuleNotFoundError as error:
+        if error.name == "openvino":
+            say("error: OpenVINO is not installed; it comes with irdrone on x86-64 only")
+        elif error.name in _TRAIN_EXTRA:
+            say(f"error: this needs {error.name}; install irdrone with its train extra: pip install '.[train]'")
+        else:
+            raise
+        sys.exit(2)

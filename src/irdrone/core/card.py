@@ -1,0 +1,54 @@
+"""The model card that every weight file carries."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from irdrone.core.errors import InputError
+from irdrone.core.input_rule import InputRule
+
+CARD_KEY = "irdrone_card"
+CARD_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """All that is needed to run a model and to say where it came from.
+
+    Attributes:
+        architecture: the model's name, such as `scout`.
+        classes: the names that `class_id` indexes.
+        alert_classes: those of them that call for an alert.
+        masks: whether it was taught outlines.
+        threshold: the default confidence, chosen for the best F1 on validation frames.
+        sources: the data behind the weights, each with its terms.
+        commands: the commands that trained it, oldest first; more than one after fine-tuning.
+        training: the budget spent and the validation figures.
+    """
+
+    architecture: str
+    classes: tuple[str, ...]
+    alert_classes: tuple[str, ...] = ()
+    masks: bool = True
+    input_rule: InputRule = field(default_factory=InputRule)
+    threshold: float = 0.5
+    sources: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    training: dict[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps({"version": CARD_VERSION, **asdict(self)}, ensure_ascii=False)
+
+    @classmethod
+    def from_json(cls, text: str | None, origin: object) -> "ModelCard":
+        """Parse the card found in the file `origin`; `text` is None if the file has none."""
+        if text is None:
+            raise InputError(f"{origin}: not an irdrone model (it has no model card)")
+        try:
+            fields = {key: tuple(item) if isinstance(item, list) else item for key, item in json.loads(text).items()}
+            version = fields.pop("version")
+            if version == CARD_VERSION:
+                return cls(**{**fields, "input_rule": InputRule(**fields["input_rule"])})
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise InputError(f"{origin}: damaged model card ({error})") from error
+        raise InputError(f"{origin}: model card version {version} needs a newer irdrone")

@@ -1,0 +1,53 @@
+"""The detector that every interface calls."""
+
+from pathlib import Path
+
+import numpy as np
+
+from irdrone.core.detections import Detections
+from irdrone.core.errors import InputError, UsageError
+from irdrone.inference import scout
+from irdrone.inference.runtimes import open_runtime
+
+
+class Detector:
+    """Finds and outlines targets in single frames. One detector may be shared between threads.
+
+    Args:
+        model: a training run's folder, an `.onnx` file or a `.safetensors` file; by default the bundled model.
+        conf: the lowest confidence to report, 0..1; by default the model's own threshold.
+        runtime: `openvino`, `onnxruntime` or `torch`; by default the fastest that can run the model.
+        threads: how many threads the networks use; by default one per core.
+
+    Attributes:
+        card: the model's `ModelCard`.
+    """
+
+    def __init__(
+        self,
+        model: str | Path | None = None,
+        *,
+        conf: float | None = None,
+        runtime: str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        if conf is not None and not 0 <= conf <= 1:
+            raise UsageError(f"conf must be from 0 to 1, not {conf}")
+        self.runtime = open_runtime(model, runtime, threads)
+        self.card = self.runtime.card
+        self.conf = self.card.threshold if conf is None else conf
+
+    def __call__(self, frame: np.ndarray | str | Path) -> Detections:
+        """Detect in an image file, or in an (H, W), RGB or RGBA array of any integer or float type."""
+        pixels = _only_page(frame) if isinstance(frame, str | Path) else np.asarray(frame)
+        return scout.detect(self.runtime, self.card.input_rule(pixels), self.conf)
+
+
+def _only_page(path: str | Path) -> np.ndarray:
+    from irdrone.media.sources import read_frames
+
+    frames = read_frames(path)
+    first = next(frames)
+    if next(frames, None) is not None:
+        raise InputError(f"{path}: holds several frames; irdrone.detect gives a result for each")
+    return first.pixels

@@ -1,0 +1,46 @@
+"""Running an ONNX file on OpenVINO."""
+
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irdrone.core.card import CARD_KEY, ModelCard
+from irdrone.core.errors import InputError
+from irdrone.inference.stages import STAGES
+
+# OpenVINO reports its own import unless its telemetry package is missing.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino  # noqa: E402
+
+
+class OpenVinoRuntime:
+    """Each stage is compiled apart. The refiner runs in bf16 on CPUs that have it, which is OpenVINO's default."""
+
+    name = "openvino"
+
+    def __init__(self, path: Path, threads: int | None) -> None:
+        core = openvino.Core()
+        try:
+            model = core.read_model(path.read_bytes())
+        except RuntimeError as error:
+            raise InputError(f"{path}: not a readable ONNX file") from error
+        key = ["framework", CARD_KEY]
+        self.card = ModelCard.from_json(model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None, path)
+        # Pinning would crowd several detectors onto the same cores.
+        config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads or 0, "ENABLE_CPU_PINNING": False}
+        self._requests: dict[str, Any] = {}
+        for name, stage in STAGES.items():
+            results = [model.output(output).get_node() for output in stage.outputs]
+            part = openvino.Model(results, [model.input(source).get_node() for source in stage.inputs])
+            exact = {"INFERENCE_PRECISION_HINT": "f32"} if name == "propose" else {}
+            self._requests[name] = core.compile_model(part, "CPU", config | exact).create_infer_request()
+        self._lock = threading.Lock()
+
+    def run(self, stage: str, *inputs: np.ndarray) -> Sequence[np.ndarray]:
+        with self._lock:
+            return self._requests[stage].infer(inputs, share_inputs=True).to_tuple()

@@ -1,0 +1,47 @@
+"""Finding a model's file and the runtime for it. Each runtime is imported only when chosen."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from irdrone.core.errors import InputError, UsageError
+from irdrone.inference.stages import Runtime
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
+ONNX_FILE, WEIGHTS_FILE = "model.onnx", "model.safetensors"
+
+
+def model_file(model: str | Path | None, wanted: str) -> Path:
+    """The file that `model` names; `wanted` is the one to take from a run's folder or from the bundled model."""
+    path = BUNDLED if model in (None, "bundled") else Path(str(model))
+    if path.is_dir():
+        if not (path / wanted).is_file():
+            raise InputError(f"{path}: holds no {wanted}; a run that was cut short is finished with --resume")
+        return path / wanted
+    if not path.is_file():
+        raise InputError(f"{path}: no such model")
+    if path.suffix.lower() not in (".onnx", ".safetensors"):
+        raise InputError(f"{path}: a model is a training run's folder, an .onnx file or a .safetensors file")
+    return path
+
+
+def open_runtime(model: str | Path | None, runtime: str | None, threads: int | None) -> Runtime:
+    """By default OpenVINO, which is installed on x86-64 because it is the faster there; elsewhere ONNX Runtime."""
+    if runtime not in (None, "openvino", "onnxruntime", "torch"):
+        raise UsageError(f"the runtime is openvino, onnxruntime or torch, not {runtime!r}")
+    if threads is not None and threads < 1:
+        raise UsageError(f"threads must be at least 1, not {threads}")
+    path = model_file(model, WEIGHTS_FILE if runtime == "torch" else ONNX_FILE)
+    needs_torch = path.suffix.lower() == ".safetensors"
+    if runtime is not None and needs_torch != (runtime == "torch"):
+        raise UsageError(f"{path}: {runtime} cannot run a {path.suffix} file")
+    if needs_torch:
+        from irdrone.inference.torch_runtime import TorchRuntime
+
+        return TorchRuntime.load(path, threads)
+    if runtime == "openvino" or (runtime is None and find_spec("openvino")):
+        from irdrone.inference.openvino_runtime import OpenVinoRuntime
+
+        return OpenVinoRuntime(path, threads)
+    from irdrone.inference.onnx_runtime import OnnxRuntime
+
+    return OnnxRuntime(path, threads)

@@ -1,0 +1,87 @@
+"""The steps around and between `scout`'s two networks."""
+
+import numpy as np
+
+from irdrone.core import boxes
+from irdrone.core.detections import Detections
+from irdrone.core.masks import Mask
+from irdrone.core.resample import resample
+from irdrone.core.scout_geometry import WINDOW, Window, find_peaks, pyramid, with_margin
+from irdrone.inference.stages import Runtime
+
+MAX_CANDIDATES = 300
+MIN_HEAT = 0.05
+_BATCH = 32
+_SMALLEST_WHEN_SHRUNK = 14  # Anything shorter in a shrunken copy is the finer copy's to find.
+
+
+def detect(runtime: Runtime, grey: np.ndarray, conf: float) -> Detections:
+    """Find the targets in an (H, W) uint8 frame."""
+    height, width = grey.shape
+    # Confidence is at most √heat, so a candidate below conf² cannot pass and needs no second look.
+    xyxy, heat = propose(runtime, grey, min(max(conf * conf, MIN_HEAT), 0.999))
+    confidence, class_id = np.zeros(0, np.float32), np.zeros(0, np.int64)
+    masks: list[Mask] = []
+    if len(xyxy):
+        windows = [Window.around(*box) for box in xyxy.tolist()]
+        target, classes, xyxy, quality, logits = refine(runtime, grey, windows)
+        confidence = np.sqrt(heat * target) * quality * classes.max(1)
+        keep = _distinct(xyxy, confidence, conf)
+        xyxy, confidence, class_id = xyxy[keep], confidence[keep], classes[keep].argmax(1)
+        if runtime.card.masks:
+            masks = [place_mask(logits[index], windows[index], box) for index, box in zip(keep, xyxy, strict=True)]
+    crops = tuple(masks) if runtime.card.masks else None
+    return Detections(xyxy.astype(np.float32), confidence, class_id, crops, runtime.card.classes, height, width)
+
+
+def propose(runtime: Runtime, grey: np.ndarray, min_heat: float) -> tuple[np.ndarray, np.ndarray]:
+    """Candidate boxes and their heat, hottest first."""
+    found = []
+    for scale, level in pyramid(grey):
+        xyxy, heat = find_peaks(runtime.run("propose", with_margin(level))[0][0], min_heat)
+        if scale == 1:
+            found.append((xyxy, heat))
+        elif len(xyxy):
+            large = boxes.sizes(xyxy).max(1) >= _SMALLEST_WHEN_SHRUNK
+            found.append((xyxy[large] * scale, heat[large]))
+    xyxy, heat = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    best = np.argsort(-heat, kind="stable")[:MAX_CANDIDATES]
+    keep = best[boxes.nms(xyxy[best], heat[best], 0.5)]
+    return xyxy[keep], heat[keep]
+
+
+def refine(runtime: Runtime, grey: np.ndarray, windows: list[Window]) -> list[np.ndarray]:
+    """Per window: target probability, class probabilities, whole-pixel box in the frame, expected IoU, mask logits."""
+    placements = np.array(windows)
+    pixels = np.array([window.cut(grey) for window in windows])
+    steps = placements[:, 2:].astype(np.float32)
+    batches = [
+        runtime.run("refine", pixels[start : start + _BATCH], steps[start : start + _BATCH])
+        for start in range(0, len(windows), _BATCH)
+    ]
+    target, classes, box, quality, logits = (np.concatenate(parts) for parts in zip(*batches, strict=True))
+    xyxy = np.rint((box + WINDOW / 2) * steps + placements[:, (0, 1, 0, 1)])
+    limit = grey.shape[::-1]
+    xyxy[:, :2] = np.minimum(np.maximum(xyxy[:, :2], 0) + 1, limit) - 1
+    xyxy[:, 2:] = np.minimum(np.maximum(xyxy[:, 2:], xyxy[:, :2] + 1), limit)
+    return [target, classes, xyxy, quality, logits]
+
+
+def place_mask(logits: np.ndarray, window: Window, xyxy: np.ndarray) -> Mask:
+    """A window's mask on the frame's pixels inside a whole-pixel box. It is never empty."""
+    x1, y1, x2, y2 = (int(value) for value in xyxy)
+    scale = 1 / window.step
+    # Chances rather than logits are resampled, because training resamples true masks as chances.
+    chances = resample(np.tanh(logits / 2), (x1 - window.x) * scale, (y1 - window.y) * scale, scale, x2 - x1, y2 - y1)
+    return Mask(x1, y1, chances >= min(0, chances.max()))
+
+
+def _distinct(xyxy: np.ndarray, confidence: np.ndarray, conf: float) -> np.ndarray:
+    """Indices, best first, of the confident boxes that neither repeat a better one nor are a part of a larger one."""
+    keep = boxes.nms(xyxy, confidence, 0.3)
+    if len(keep) > 1:
+        kept, scores = xyxy[keep], confidence[keep]
+        inside = boxes.intersections(kept, kept) > 0.8 * boxes.areas(kept)[:, None]
+        np.fill_diagonal(inside, False)
+        keep = keep[~(inside & (scores >= np.maximum(0.7 * scores[:, None], conf))).any(1)]
+    return keep[confidence[keep] >= conf]

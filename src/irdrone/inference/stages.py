@@ -1,0 +1,35 @@
+"""What a runtime is: named stages that map arrays to arrays."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from irdrone.core.card import ModelCard
+from irdrone.core.scout_geometry import WINDOW, with_margin
+
+
+class Stage(NamedTuple):
+    """The names of one network's inputs and outputs in the ONNX file."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+STAGES = {
+    "propose": Stage(("frames",), ("maps",)),
+    "refine": Stage(("windows", "steps"), ("target", "classes", "box", "quality", "mask")),
+}
+IDLE_INPUTS = {
+    "frames": with_margin(np.zeros((1, 1), np.uint8))[:0],
+    "windows": np.zeros((0, 1, WINDOW, WINDOW), np.float32),
+    "steps": np.zeros((0, 1), np.float32),
+}
+
+
+class Runtime(Protocol):
+    name: str
+    card: ModelCard
+
+    def run(self, stage: str, *inputs: np.ndarray) -> Sequence[np.ndarray]:
+        """The outputs of one of `STAGES`."""

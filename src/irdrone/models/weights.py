@@ -1,0 +1,48 @@
+"""Building networks by name, and keeping them in safetensors files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from irdrone.core.card import CARD_KEY, ModelCard
+from irdrone.core.errors import InputError
+from irdrone.core.files import replacing
+from irdrone.models.scout import Scout
+
+ARCHITECTURES = {"scout": Scout}
+
+
+def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], metadata: dict[str, str]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(
+            save({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, metadata)
+        )
+
+
+def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
+    try:
+        with safe_open(path, "pt") as file:
+            return {name: file.get_tensor(name).clone() for name in file.offset_keys()}, file.metadata() or {}
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{path}: not a readable safetensors file ({error})") from error
+
+
+def save_model(path: Path, network: Scout, card: ModelCard) -> None:
+    write_tensors(path, network.state_dict(), {CARD_KEY: card.to_json()})
+
+
+def load_model(path: Path) -> tuple[Scout, ModelCard]:
+    """The network, in evaluation mode on the CPU, and its card."""
+    tensors, metadata = read_tensors(path)
+    card = ModelCard.from_json(metadata.get(CARD_KEY), path)
+    if card.architecture not in ARCHITECTURES:
+        raise InputError(f"{path}: the architecture {card.architecture!r} needs a newer irdrone")
+    network = ARCHITECTURES[card.architecture](len(card.classes))
+    try:
+        network.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise InputError(f"{path}: the weights do not fit the architecture {card.architecture!r}") from error
+    return network.eval(), card

@@ -1,0 +1,121 @@
+"""The training loop: steps, validations and checkpoints."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from irdrone.core.console import progress_bar, say
+from irdrone.core.errors import TrainingError
+from irdrone.evaluation.scores import Scores
+from irdrone.training.checkpoint import CHECKPOINT_FILE, Journal, save_checkpoint
+from irdrone.training.curves import write_curves
+from irdrone.training.optimiser import Optimiser
+from irdrone.training.recipe import Recipe
+from irdrone.training.scout_lessons import ScoutLessons
+from irdrone.training.team import Team
+
+_STEPS_PER_POINT = 25
+
+
+class Loop:
+    """Trains the network of `lessons` to the recipe's budget, and leaves it with the weights that validated best.
+
+    A step's randomness comes from the seed, the process's rank and the step's number alone.
+    """
+
+    def __init__(
+        self, lessons: ScoutLessons, validate: Callable[[], Scores], recipe: Recipe, team: Team, out: Path
+    ) -> None:
+        self._network, self._validate, self._recipe, self._team, self._out = (
+            lessons.network,
+            validate,
+            recipe,
+            team,
+            out,
+        )
+        self._lessons = team.share_gradients(lessons)
+        self._optimiser = Optimiser(self._network, recipe.weight_decay)
+        weights = self._network.state_dict()
+        self._best = {name: value.clone() for name, value in weights.items()}
+        mining = {name: torch.from_numpy(array) for name, array in lessons.crops.mining.state.items()}
+        self._shared = _prefixed(
+            best=self._best, optimiser=self._optimiser.state, weights=dict(self._network.named_parameters())
+        )
+        buffers = {name: value for name, value in weights.items() if f"weights.{name}" not in self._shared}
+        self._own = _prefixed(mining=mining, buffers=buffers)
+
+    @torch.no_grad()
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        for name, value in self._shared.items():
+            value.copy_(tensors[name])
+        for name, value in self._own.items():
+            value.copy_(tensors[name][self._team.rank])
+
+    def run(self, journal: Journal) -> None:
+        recipe, recent = self._recipe, []
+        started, saved_s = time.monotonic() - journal.seconds, journal.seconds
+        self._save(journal)
+        with progress_bar(self._team.leads) as bar:
+            task = bar.add_task("training", total=1)
+            while (progress := recipe.progress(journal.step, journal.seconds)) < 1:
+                recent.append(self._step(journal.step, recipe.rate_at(progress)))
+                journal.step += 1
+                journal.seconds = self._team.agree(time.monotonic() - started)
+                progress = recipe.progress(journal.step, journal.seconds)
+                if len(recent) == _STEPS_PER_POINT or progress == 1:
+                    means = {name: float(np.mean([losses[name] for losses in recent])) for name in recent[0]}
+                    journal.losses.append({"step": journal.step, **means})
+                    bar.update(task, description=f"step {journal.step}, loss {sum(means.values()):.3f}")
+                    recent = []
+                bar.update(task, completed=progress)
+                due = int(progress * recipe.validations) > int(_last_validated(journal) * recipe.validations)
+                if due and self._team.leads:
+                    self._check(journal, progress)
+                if progress == 1 or journal.seconds - saved_s >= recipe.checkpoint_every_s:
+                    self._save(journal)
+                    saved_s = journal.seconds
+        self._network.load_state_dict(self._best)
+
+    def _step(self, step: int, rate: float) -> dict[str, float]:
+        losses = self._lessons(np.random.default_rng([self._recipe.seed, self._team.rank, step]))
+        total = torch.stack(list(losses.values())).sum()
+        total.backward()
+        norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), 20.0, foreach=True)
+        if not torch.isfinite(total + norm):
+            kept = self._out / CHECKPOINT_FILE
+            raise TrainingError(f"the loss is not finite at step {step}; the last good checkpoint is {kept}")
+        self._optimiser.step(rate)
+        return {name: value.item() for name, value in losses.items()}
+
+    def _check(self, journal: Journal, progress: float) -> None:
+        self._network.eval()
+        scores = self._validate()
+        merit = scores.merit
+        journal.validations.append({"step": journal.step, "progress": progress, "merit": merit, **asdict(scores)})
+        if merit >= journal.validations[journal.best]["merit"]:
+            journal.best = len(journal.validations) - 1
+            for name, value in self._network.state_dict().items():
+                self._best[name].copy_(value)
+        named = {"box AP": scores.box_ap, "mask AP": scores.mask_ap}
+        named |= {"recall": scores.best.recall, "precision": scores.best.precision}
+        figures = ", ".join(f"{name} {value:.3f}" for name, value in named.items() if value is not None)
+        say(f"{progress:.0%}, step {journal.step}: validation {figures}")
+        write_curves(self._out, journal)
+
+    def _save(self, journal: Journal) -> None:
+        gathered = {name: self._team.gather(value) for name, value in self._own.items()}
+        if self._team.leads:
+            save_checkpoint(self._out / CHECKPOINT_FILE, journal, self._shared | gathered)
+
+
+def _last_validated(journal: Journal) -> float:
+    return journal.validations[-1]["progress"] if journal.validations else 0.0
+
+
+def _prefixed(**groups: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{group}.{name}": value for group, tensors in groups.items() for name, value in tensors.items()}

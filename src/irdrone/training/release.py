@@ -1,0 +1,59 @@
+"""Turning trained weights into a run's model files."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from irdrone.core import boxes
+from irdrone.core.card import ModelCard
+from irdrone.core.files import replacing
+from irdrone.core.resample import resample
+from irdrone.evaluation.evaluate import score_frames
+from irdrone.evaluation.scores import Scores
+from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE, open_runtime
+from irdrone.inference.torch_runtime import TorchRuntime
+from irdrone.models.scout import Scout
+from irdrone.models.weights import save_model
+from irdrone.training.export import quantise_proposer, save_onnx, trace
+from irdrone.training.material import Material
+
+INT8_BUDGET = 0.01
+_CALIBRATION_PATCHES, _CALIBRATION_SIDE = 128, 192
+
+
+def release(network: Scout, card: ModelCard, material: Material, out: Path) -> ModelCard:
+    """Write the ONNX and safetensors files, with the threshold and figures that validation gives.
+
+    The ONNX proposer is INT8 unless that costs more than `INT8_BUDGET` of validation merit.
+    """
+    scores = score_frames(TorchRuntime(network.eval(), card), material.validation_frames(), card.threshold)
+    model, precision = trace(network), "float32"
+    quantised = quantise_proposer(model, _calibration_patches(material))
+    with replacing(out / ONNX_FILE) as scratch:
+        save_onnx(scratch, quantised, card)
+        trial = score_frames(open_runtime(scratch, None, None), material.validation_frames(), card.threshold)
+        if trial.merit >= scores.merit - INT8_BUDGET:
+            model, precision, scores = quantised, "int8", trial
+        record = {**card.training, "onnx_proposer": precision, "validation": _figures(scores)}
+        card = replace(card, threshold=scores.best.threshold, training=record)
+        save_onnx(scratch, model, card)
+        save_model(out / WEIGHTS_FILE, network, card)
+    return card
+
+
+def _calibration_patches(material: Material) -> list[np.ndarray]:
+    """Training targets with their surroundings; some in black-hot."""
+    store, side = material.store, _CALIBRATION_SIDE
+    frames = [index for index in range(material.labelled) if store.samples[index].labels]
+    patches = []
+    for number, index in enumerate(frames[:: -(-len(frames) // _CALIBRATION_PATCHES)]):
+        x, y = np.rint(boxes.centres(np.array(store.samples[index].labels[0].xyxy))) - side // 2
+        patch = resample(store[index], x, y, 1, side, side)
+        patches.append(255 - patch if number % 8 == 7 else patch)
+    return patches
+
+
+def _figures(scores: Scores) -> dict[str, float]:
+    figures = {"frames": scores.frames, "box_ap": scores.box_ap, "mask_ap": scores.mask_ap, **asdict(scores.best)}
+    return {name: round(value, 4) for name, value in figures.items() if value is not None}

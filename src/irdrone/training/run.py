@@ -1,0 +1,139 @@
+"""A training run from start to finish."""
+
+import hashlib
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from irdrone.core.card import ModelCard
+from irdrone.core.console import say
+from irdrone.core.errors import UsageError
+from irdrone.evaluation.evaluate import score_frames
+from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE
+from irdrone.inference.torch_runtime import TorchRuntime
+from irdrone.training.checkpoint import CHECKPOINT_FILE, Journal, load_checkpoint
+from irdrone.training.crops import Crops
+from irdrone.training.loop import Loop
+from irdrone.training.material import gather
+from irdrone.training.recipe import DEFAULT_MINUTES, FINE_TUNING_RATE, Recipe
+from irdrone.training.release import release
+from irdrone.training.scout_lessons import ScoutLessons
+from irdrone.training.starting_point import build_network, complete_labels, load_parent
+from irdrone.training.team import join_team
+
+Paths = str | Path | Sequence[str | Path]
+
+
+def train(
+    data: Paths,
+    out: str | Path,
+    *,
+    model: str | Path,
+    minutes: float | None = None,
+    steps: int | None = None,
+    split: Paths = (),
+    class_map: Mapping[str, str | None] | None = None,
+    negatives: Paths = (),
+    credit: str | Sequence[str] = (),
+    rate: float | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    resume: bool = False,
+) -> ModelCard:
+    """Train on one dataset or a mix, write the run into the folder `out`, and return the new model's card.
+
+    Args:
+        model: `scout` for random weights; `bundled`, a run's folder or a `.safetensors` file to fine-tune.
+        minutes: training time, without loading and the final export; 30 if there is no budget.
+        steps: a budget in steps instead, with which a CPU run repeats and resumes exactly.
+        split: CSV files that replace the datasets' own splits; the Nth belongs to the Nth dataset.
+        class_map: new names for classes; None makes one background.
+        negatives: images, videos or folders that hold no target.
+        credit: the data's sources and terms, for the card.
+        rate: the peak learning rate.
+        device: `cpu` or `cuda`; by default CUDA where there is one.
+        resume: go on with the run in `out`, which must have had the same data and settings.
+    """
+    out, datasets, splits, empties = Path(out), _paths(data), _paths(split), _paths(negatives)
+    credits = [credit] if isinstance(credit, str) else list(credit)
+    parent = load_parent(model)
+    default_rate = FINE_TUNING_RATE if parent else Recipe.rate
+    budget = DEFAULT_MINUTES if minutes is None and steps is None else minutes
+    recipe = Recipe(budget, steps, seed, default_rate if rate is None else rate)
+    _claim(out, datasets, resume)
+
+    with join_team(device) as team:
+        card = parent[1] if parent else ModelCard(str(model), ())
+        material = gather(datasets, splits, class_map or {}, empties, card.input_rule, out)
+        if team.leads:
+            for note in material.notes:
+                say(note)
+        labels = complete_labels(material.store, material.trainable, TorchRuntime(*parent) if parent else None)
+        options = {"model": [model], "minutes": [budget], "steps": [steps], "split": splits, "negatives": empties}
+        options |= {"class-map": [f"{old}={new or ''}" for old, new in (class_map or {}).items()]}
+        options |= {"rate": [rate], "seed": [seed or None], "credit": credits, "out": [out]}
+        sources = credits or [f"{path.resolve().name}: terms not stated" for path in (*datasets, *empties)]
+        card = replace(
+            card,
+            classes=material.classes,
+            alert_classes=("drone",) if "drone" in material.classes else material.classes,
+            masks=any(label.mask for frame in labels for label in frame),
+            sources=tuple(dict.fromkeys([*card.sources, *sources])),
+            commands=(*card.commands, _command(datasets, options, team.size)),
+        )
+
+        network = build_network(card, parent, seed)
+        settings = {**asdict(recipe), "data checksum": material.checksum(), "processes": team.size}
+        settings["starting model"] = _digest(parent[0]) if parent else card.architecture
+        network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        runtime = TorchRuntime(network, card)
+        lessons = ScoutLessons(network, Crops(material.store, labels, material.labelled))
+        loop = Loop(
+            lessons, lambda: score_frames(runtime, material.validation_frames(), card.threshold), recipe, team, out
+        )
+        journal = Journal(settings)
+        if resume and (out / CHECKPOINT_FILE).exists():
+            journal, tensors = load_checkpoint(out / CHECKPOINT_FILE, settings)
+            loop.restore(tensors)
+            say(f"resuming at step {journal.step}")
+        loop.run(journal)
+
+    if team.leads:
+        spent = {"steps": journal.step, "minutes": round(journal.seconds / 60, 1), "device": team.device.type}
+        spent |= {"kept_step": journal.validations[journal.best]["step"]}
+        card = release(network, replace(card, training=spent), material, out)
+        say(f"wrote {out / ONNX_FILE} and {out / WEIGHTS_FILE}, with a threshold of {card.threshold}")
+    return card
+
+
+def _paths(given: Paths) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | Path) else [Path(path) for path in given]
+
+
+def _claim(out: Path, datasets: Sequence[Path], resume: bool) -> None:
+    """Make the run's folder, unless that would lose an earlier run or write into a dataset."""
+    if not datasets:
+        raise UsageError("there is no dataset to train on")
+    if any(out.resolve().is_relative_to(path.resolve()) for path in datasets):
+        raise UsageError(f"{out}: is inside the dataset, which is never written to")
+    used = any((out / name).exists() for name in (CHECKPOINT_FILE, ONNX_FILE, WEIGHTS_FILE))
+    if used and not resume:
+        raise UsageError(f"{out}: already holds a run; go on with it by --resume, or choose another --out")
+    # A run that was stopped while it loaded has a folder and nothing in it yet.
+    if resume and not (out / CHECKPOINT_FILE).exists() and (used or not out.is_dir()):
+        raise UsageError(f"{out}: holds no checkpoint to resume")
+    out.mkdir(parents=True, exist_ok=True)
+
+
+def _command(datasets: Sequence[Path], options: Mapping[str, Any], processes: int) -> str:
+    start = ["torchrun", "--nproc-per-node", processes, "-m", "irdrone"] if processes > 1 else ["irdrone"]
+    flags = [word for name, values in options.items() for it in values if it is not None for word in (f"--{name}", it)]
+    return shlex.join(map(str, [*start, "train", *datasets, *flags]))
+
+
+def _digest(network: torch.nn.Module) -> str:
+    return hashlib.sha256(b"".join(value.numpy().tobytes() for value in network.state_dict().values())).hexdigest()[:12]

@@ -1,0 +1,1 @@
+"""Tools for whole datasets: auditing, splitting, converting, downloading and synthesising."""

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from irdrone.datasets.records import Dataset, Sample
 
@@ -87,9 +88,16 @@ def _groups(samples: Sequence[Sample], share: float) -> list[list[Sample]]:
     if sum(map(_has_target, recordings.values())) >= MIN_RECORDINGS:
         return groups + list(recordings.values())
     for frames in recordings.values():
-        length = max(1, round(len(frames) * share))
-        groups += [frames[start : start + length] for start in range(0, len(frames), length)]
+        groups += _runs(frames, max(1, round(len(frames) * share)))
     return groups
+
+
+def _runs(frames: list[Sample], length: int) -> list[list[Sample]]:
+    """Cut a recording into runs. One cut falls amid its targets, so that even a brief pass reaches both sides."""
+    targets = [index for index, frame in enumerate(frames) if _has_target([frame])]
+    offset = targets[len(targets) // 2] % length if targets else 0
+    cuts = sorted({0, *range(offset, len(frames), length), len(frames)})
+    return [frames[start:end] for start, end in pairwise(cuts)]
 
 
 def _time_order(sample: Sample) -> tuple[int, int, str]:

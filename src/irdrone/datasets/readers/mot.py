@@ -1,0 +1,62 @@
+"""MOT: rows of `frame, id, x, y, w, h` and optionally `counted, class, visibility`, with frames from 1."""
+
+from pathlib import Path
+
+from irdrone.datasets.readers import clips
+from irdrone.datasets.readers.reading import Reading, corners
+from irdrone.datasets.readers.text import LabelError, mentions, numbers, read_lines, whole
+from irdrone.datasets.records import Label
+
+
+def is_mot(found: clips.Found) -> bool:
+    """Whether most of these clips' text files start with six or more values, where a lone box has four."""
+    files = [file for file in found.pairs.labels.values() if mentions(file, rb"\d")]
+    six_values = rb"\A(?:\D*\n)?[^\d\n]*(?:[\d.]+[ \t]*[,;][ \t\"-]*|[\d.]+[ \t]+-?){5}[\d.]"
+    wide = [file for file in files if mentions(file, six_values)]
+    return 2 * len(wide) >= len(files)
+
+
+def read(reading: Reading, found: clips.Found) -> None:
+    clips.read(reading, found, _labels)
+
+
+def _labels(reading: Reading, clip: clips.Clip) -> list[list[Label]]:
+    names = _names(reading, clip.label_file)
+    positions = _positions(clip)
+    frames: list[list[Label]] = [[] for _ in range(clip.length)]
+    for where, line in read_lines(clip.label_file):
+        with reading.checking(where):
+            row = numbers(line)
+            if not 6 <= len(row) <= 10:
+                raise LabelError(f"a row is `frame, id, x, y, w, h` and up to four more values, not {len(row)} values")
+            frame = whole(row[0], "frame", 1)
+            if frame not in positions:
+                raise LabelError(f"{clip.path.name} has no frame {frame}; it has {clip.length} frames")
+            if not row[1].is_integer():
+                raise LabelError(f"track id {row[1]:g} is not a whole number")
+            # Ten columns end in world coordinates, not a class.
+            index = whole(row[7], "class") if len(row) in (8, 9) and row[7] != -1 else 1
+            if names and index not in names:
+                raise LabelError(f"class {index} has no name; labels.txt names 1 to {len(names)}")
+            name = names[index] if names else reading.unnamed_class(index, first=1)
+            ignored = len(row) > 6 and row[6] == 0
+            frames[positions[frame]].append(reading.label(corners(*row[2:6]), name, clip.size, crowd=ignored))
+    return frames
+
+
+def _names(reading: Reading, label_file: Path) -> dict[int, str]:
+    """CVAT writes the classes to `labels.txt`."""
+    file = reading.tree.locate(label_file.with_name("labels.txt"))
+    names = {index: line for index, (_, line) in enumerate(read_lines(file), 1)} if file else {}
+    reading.declare(names.values())
+    if not names:
+        reading.unnamed_class(first=1)
+    return names
+
+
+def _positions(clip: clips.Clip) -> dict[int, int]:
+    """Where each frame number is in the clip. Images numbered from 1 keep their numbers, so a gap shifts no label."""
+    stems = [image.stem for image in clip.images]
+    if stems and all(stem.isdecimal() for stem in stems) and int(stems[0]) == 1:
+        return {int(stem): index for index, stem in enumerate(stems)}
+    return {index + 1: index for index in range(clip.length)}

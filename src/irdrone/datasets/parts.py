@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate
 
 from irdrone.datasets.records import Dataset, Sample
 
@@ -61,10 +61,32 @@ def _described(train: tuple[Sample, ...], val: tuple[Sample, ...], test: tuple[S
 
 def _slice(samples: Sequence[Sample], share: float) -> set[str]:
     """The names of about `share` of the samples, never all of them."""
-    groups = sorted(_groups(samples, share), key=lambda group: _rank(group[0]))
+    groups = []
+    recordings = defaultdict(list)
+    for sample in sorted(samples, key=_time_order):
+        if sample.recording is None and sample.frame is None:
+            groups.append([sample])
+        else:
+            recordings[sample.recording or str(sample.path)].append(sample)
+    # Neighbouring frames are near copies, so they stay on one side: a recording, or else one run of it.
+    if sum(map(_has_target, recordings.values())) >= MIN_RECORDINGS:
+        return _whole_groups([*groups, *recordings.values()], share)
+    chosen = _whole_groups(groups, share)
+    for frames in recordings.values():
+        chosen |= _run(frames, share)
+    held_out = [sample for sample in samples if sample.name in chosen]
+    targets = [[sample] for sample in samples if _has_target([sample])]
+    # Targets too few for any recording to spare one are shared out singly.
+    if not _has_target(held_out):
+        chosen |= _whole_groups(targets, share)
+    return chosen or _whole_groups([[sample] for sample in samples], share)
+
+
+def _whole_groups(groups: list[list[Sample]], share: float) -> set[str]:
     if len(groups) < 2:
         return set()
-    wanted = max(1, round(len(samples) * share))
+    groups = sorted(groups, key=lambda group: _rank(group[0]))
+    wanted = max(1, round(sum(map(len, groups)) * share))
     labelled = [group for group in groups if _has_target(group)]
     # Both sides need a target. Where only one group has any, training needs it more.
     kept = labelled[-1] if labelled else groups[-1]
@@ -76,28 +98,20 @@ def _slice(samples: Sequence[Sample], share: float) -> set[str]:
     return chosen or {sample.name for sample in min((group for group in groups if group is not kept), key=len)}
 
 
-def _groups(samples: Sequence[Sample], share: float) -> list[list[Sample]]:
-    """Samples that stay on one side together, since neighbouring frames are near copies of each other."""
-    groups = []
-    recordings = defaultdict(list)
-    for sample in sorted(samples, key=_time_order):
-        if sample.recording is None and sample.frame is None:
-            groups.append([sample])
-        else:
-            recordings[sample.recording or str(sample.path)].append(sample)
-    if sum(map(_has_target, recordings.values())) >= MIN_RECORDINGS:
-        return groups + list(recordings.values())
-    for frames in recordings.values():
-        groups += _runs(frames, max(1, round(len(frames) * share)))
-    return groups
+def _run(frames: list[Sample], share: float) -> set[str]:
+    """The run of a recording whose share of the targets is fairest. At an end, it borders on training only once."""
+    if len(frames) < 2:
+        return set()
+    length = max(1, round(len(frames) * share))
+    before = [0, *accumulate(_has_target([frame]) for frame in frames)]
+    wanted = max(1, round(before[-1] * share)) if before[-1] > 1 else 0
 
+    def unfairness(start: int) -> tuple[bool, int]:
+        targets = before[start + length] - before[start]
+        return targets == before[-1] or (wanted > 0 and targets == 0), abs(targets - wanted)
 
-def _runs(frames: list[Sample], length: int) -> list[list[Sample]]:
-    """Cut a recording into runs. One cut falls amid its targets, so that even a brief pass reaches both sides."""
-    targets = [index for index, frame in enumerate(frames) if _has_target([frame])]
-    offset = targets[len(targets) // 2] % length if targets else 0
-    cuts = sorted({0, *range(offset, len(frames), length), len(frames)})
-    return [frames[start:end] for start, end in pairwise(cuts)]
+    start = min(reversed(range(len(frames) - length + 1)), key=unfairness)
+    return {frame.name for frame in frames[start : start + length]}
 
 
 def _time_order(sample: Sample) -> tuple[int, int, str]:

@@ -86,6 +86,9 @@ def read(reading: Reading, found: Found, labels_of: Callable[[Reading, Clip], Se
     report(reading, found.pairs, "clip")
     for video in found.pairs.bare:
         reading.count("videos left out because they have no label file", tree.name(video))
+    for folder in found.images:
+        if folder not in found.pairs.labels:
+            reading.count("folders of images left out because they have no label file", tree.name(folder))
     for path, recording in _recordings(tree, list(_thermal_first(reading, found.pairs.labels))).items():
         file = found.pairs.labels[path]
         images = sorted(found.images.get(path, ()), key=lambda image: natural_order(fold(image.stem)))
@@ -97,7 +100,7 @@ def read(reading: Reading, found: Found, labels_of: Callable[[Reading, Clip], Se
                 size, length = image_size(images[0]), len(images)
             else:
                 info = video_info(path)
-                size, length = (info.width, info.height), max(info.frames or 0, 0) or _count_frames(path)
+                size, length = (info.width, info.height), info.frames or _count_frames(path)
             clip = Clip(recording, path, file, images, size, length)
             _add_frames(reading, clip, labels_of(reading, clip))
 

@@ -39,8 +39,8 @@ def _read_folder(reading: Reading) -> str:
     """Of several copies of the labels, take the one that says most: masks and class names before bare boxes."""
     tree = reading.tree
     readers: dict[str, Callable[[], None]] = {}
-    config, pairs = yolo_config.find(tree), yolo.find(tree)
-    if config and pairs:
+    pairs = yolo.find(tree)
+    if pairs and (config := yolo_config.find(tree)):
         readers["yolo"] = partial(_read_configured, reading, config)
     if files := coco.find(tree):
         readers["coco"] = partial(coco.read, reading, files)
@@ -55,9 +55,9 @@ def _read_folder(reading: Reading) -> str:
         readers["masks"] = partial(mask_folders.read, reading, masks)
     if documents := voc.find(tree):
         readers["voc"] = partial(voc.read, reading, documents)
-    if pairs and not config:
-        readers["yolo"] = partial(yolo.read, reading, pairs)
-    if config and not readers:
+    if pairs:
+        readers.setdefault("yolo", partial(yolo.read, reading, pairs))
+    if not readers and (config := yolo_config.find(tree)):
         readers["yolo"] = partial(_read_configured, reading, config)
     if not readers:
         raise InputError(f"{tree.root}: {_why_no_labels(tree)}")

@@ -24,7 +24,10 @@ def _labels(reading: Reading, clip: clips.Clip) -> list[list[Label]]:
     names = _names(reading, clip.label_file)
     positions = _positions(clip)
     frames: list[list[Label]] = [[] for _ in range(clip.length)]
-    for where, line in read_lines(clip.label_file):
+    lines = read_lines(clip.label_file)
+    if not lines:
+        reading.count("clips whose label file has no row, read as empty frames", clip.recording)
+    for where, line in lines:
         with reading.checking(where):
             row = numbers(line)
             if not 6 <= len(row) <= 10:

@@ -84,6 +84,7 @@ def files(tmp_path):
     params=[
         pytest.param(lambda text: text, id="clean"),
         pytest.param(lambda text: "\ufeff" + text.replace("\n", "\r\n"), id="bom-crlf"),
+        pytest.param(lambda text: text.replace("\n", "\r"), id="cr"),
         pytest.param(lambda text: "\n" + text.replace("\n", " \n\n").rstrip(), id="blank-lines"),
     ]
 )

@@ -134,7 +134,9 @@ def test_mot_layout_with_a_missing_image(files, saved):
     assert [(label.crowd, label.loose) for label in sample.labels] == [(False, False), (True, False)]
 
 
-@pytest.mark.parametrize("row", ["2 7 10 20 20 20", "2, -1, 10, 20, 20, 20, 1, -1, -1, -1"])
+@pytest.mark.parametrize(
+    "row", ["2 7 10 20 20 20", '# frame, id\n"2","7","1.0E+01","20","20","20"', "2, -1, 10, 20, 20, 20, 1, -1, -1, -1"]
+)
 def test_mot_for_a_video(files, row):
     files.video("TrainVideos/a.avi", 2)
     files.text("TrainLabels/a.txt", row)
@@ -147,6 +149,13 @@ def test_mot_frame_outside_the_clip(files, frame, cause):
     files.video("a.avi", 2)
     files.text("a.txt", f"{frame},1,10,20,20,20")
     with pytest.raises(InputError, match=rf"a\.txt, line 1: {cause}"):
+        files.open()
+
+
+def test_mot_row_with_an_empty_cell_does_not_shift(files):
+    files.video("a.avi", 2)
+    files.text("a.txt", "1 1 10 20 20 20 1\n2 1  20 20 20 1".replace(" ", "\t"))
+    with pytest.raises(InputError, match="line 2: a cell is empty"):
         files.open()
 
 

@@ -36,6 +36,17 @@ def test_tib_net_layout(files, saved):
     assert "no list names them: 1" in files.notes()
 
 
+def test_list_means_the_images_nearest_to_it(files):
+    for folder, part in (("a", "train"), ("b", "test"), ("b-2", "val")):
+        files.images(f"{folder}/1.jpg")
+        files.text(f"{folder}/1.xml", xml())
+        files.text(f"{folder}/{part}.txt", "1")
+    assert files.parts() == {"a/1.jpg": "train", "b/1.jpg": "test", "b-2/1.jpg": "val"}
+    files.text("train.txt", "1")
+    with pytest.raises(InputError, match=r"train\.txt, line 1: '1' may mean a/1\.jpg or b/1\.jpg"):
+        files.open()
+
+
 def test_det_fly_layout_with_missing_pairs(files):
     files.images("JPEGImages/010/1.jpg", "JPEGImages/020/1.jpg", "JPEGImages/020/2.jpg")
     files.text("Annotations/010/1.xml", xml())

@@ -92,6 +92,7 @@ def test_classes_without_names_are_numbered(files):
         ("0 0,5 0,5 0,1 0,1", "decimals with a point"),
         ("0,.5,,.5,.1,.1", "not a number"),
         ("drone .5 .5 .1 .1", "not a number"),
+        ("#N/A .5 .5 .1 .1", "not a number"),
         ("-1 .5 .5 .1 .1", "whole number"),
         ("1 .5 .5 .1 .1", "class 1 has no name"),
     ],

@@ -1,5 +1,6 @@
 """Text files such as `train.txt` that list the images of a part."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -60,11 +61,7 @@ def _listed(reading: Reading, file: Path, index: dict[str, list[Sample]]) -> lis
     for where, line in lines:
         with reading.checking(where):
             matches = next(filter(None, map(index.get, _endings(line.strip("\"',;")))), [])
-            # Collections of datasets repeat ids, and each list means the images nearest to it.
-            for folder in file.parents if len(matches) > 1 else ():
-                if near := [sample for sample in matches if sample.path.is_relative_to(folder)]:
-                    matches = near
-                    break
+            matches = _nearest(matches, file) if len(matches) > 1 else matches
             if len(matches) > 1:
                 raise LabelError(f"{line!r} may mean {matches[0].name} or {matches[1].name}")
             if matches:
@@ -76,9 +73,18 @@ def _listed(reading: Reading, file: Path, index: dict[str, list[Sample]]) -> lis
     return names
 
 
+def _nearest(matches: list[Sample], file: Path) -> list[Sample]:
+    """Up to two of the images closest to a list: collections of datasets repeat ids. `matches` is sorted by path."""
+    for folder in file.parents:
+        start = bisect_left(matches, folder, key=lambda sample: sample.path)
+        if near := [sample for sample in matches[start : start + 2] if sample.path.is_relative_to(folder)]:
+            return near
+    return matches[:2]
+
+
 def _by_ending(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
     index = defaultdict(list)
-    for sample in samples:
+    for sample in sorted(samples, key=lambda sample: sample.path):
         for ending in _endings(sample.name):
             index[ending].append(sample)
     return index

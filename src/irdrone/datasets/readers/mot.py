@@ -1,19 +1,23 @@
 """MOT: rows of `frame, id, x, y, w, h` and optionally `counted, class, visibility`, with frames from 1."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from irdrone.core.errors import InputError
 from irdrone.datasets.readers import clips
 from irdrone.datasets.readers.reading import Reading, corners
-from irdrone.datasets.readers.text import LabelError, mentions, numbers, read_lines, whole
+from irdrone.datasets.readers.text import LabelError, fields, numbers, read_lines, whole
 from irdrone.datasets.records import Label
 
 
 def is_mot(found: clips.Found) -> bool:
-    """Whether most of these clips' text files start with six or more values, where a lone box has four."""
-    files = [file for file in found.pairs.labels.values() if mentions(file, rb"\d")]
-    six_values = rb"\A(?:\D*\n)?[^\d\n]*(?:[\d.]+[ \t]*[,;][ \t\"-]*|[\d.]+[ \t]+-?){5}[\d.]"
-    wide = [file for file in files if mentions(file, six_values)]
-    return 2 * len(wide) >= len(files)
+    """Whether most of these clips' text files end in a row of six or more values, where a lone box has four."""
+    votes = 0
+    for file in found.pairs.labels.values():
+        with suppress(InputError):  # Either reader reports a file that cannot be read.
+            for _, line in read_lines(file)[-1:]:
+                votes += 1 if len(fields(line)) >= 6 else -1
+    return votes >= 0
 
 
 def read(reading: Reading, found: clips.Found) -> None:
@@ -27,11 +31,14 @@ def _labels(reading: Reading, clip: clips.Clip) -> list[list[Label]]:
     lines = read_lines(clip.label_file)
     if not lines:
         reading.count("clips whose label file has no row, read as empty frames", clip.recording)
+    widest = max((len(fields(line)) for _, line in lines), default=0)
     for where, line in lines:
         with reading.checking(where):
             row = numbers(line)
             if not 6 <= len(row) <= 10:
                 raise LabelError(f"a row is `frame, id, x, y, w, h` and up to four more values, not {len(row)} values")
+            if "\t\t" in line and len(row) < widest:
+                raise LabelError("a cell is empty")
             frame = whole(row[0], "frame", 1)
             if frame not in positions:
                 raise LabelError(f"{clip.path.name} has no frame {frame}; it has {clip.length} frames")

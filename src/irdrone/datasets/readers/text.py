@@ -11,6 +11,8 @@ from irdrone.core.errors import InputError
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 # Commas between digits, in a row whose fields are set apart by something else.
 _DECIMAL_COMMA = re.compile(r"(?=.*\d(?:\s+|\s*;\s*)-?\d).*?(?<![\d.,])(\d+,\d+)(?![\d.,])")
+# A spreadsheet's `#N/A` or `#REF!` starts a damaged row, not a comment.
+_NO_CONTENT = re.compile(r"[,;\s]*$|#(?!N/A|[A-Z/0]+[!?])")
 
 
 class LabelError(Exception):
@@ -39,13 +41,13 @@ def mentions(path: Path, pattern: bytes) -> bool:
 
 
 def starts_with_numbers(path: Path) -> bool:
-    return mentions(path, rb"\A\W*\d[\d.]*[ \t,;]+-?[\d.]+[ \t,;]+-?[\d.]")
+    return mentions(path, rb"\A\W*(?:(?:\d[\d.e+-]*|nan)[ \t,;\".-]+){2}(?:\d|nan)")
 
 
 def read_lines(path: Path) -> list[tuple[str, str]]:
     """The place (`file, line N`) and text of each line that is neither blank nor a `#` comment."""
     lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
-    return [(f"{path}, line {index}", line) for index, line in lines if line.strip(",; \t") and line[0] != "#"]
+    return [(f"{path}, line {index}", line) for index, line in lines if not _NO_CONTENT.match(line)]
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -40,7 +40,9 @@ class Config:
 
 def find(tree: Tree) -> Path | None:
     """The one config of a folder."""
-    files = [file for file in tree.files(SUFFIXES) if mentions(file, rb"(?m)^\W*(names|nc)\W*:")]
+    files = [
+        file for file in tree.files(SUFFIXES) if mentions(file, rb"(?:\A\W{0,4}|[\r\n][ \t\"']*)(names|nc)[ \t\"']*:")
+    ]
     depth = min((len(file.parts) for file in files), default=0)
     files = [file for file in files if len(file.parts) == depth]
     files = [file for file in files if fold(file.stem) in ("data", "dataset")] or files

@@ -32,7 +32,7 @@ def unused(path: Path) -> Path:
 
 @contextmanager
 def new_folder(out: Path) -> Iterator[Path]:
-    """Yield a scratch folder whose content moves to `out`, a new or empty folder, if the block ends without an error."""
+    """Yield a scratch folder whose content moves to `out`, which is new or empty, unless the block fails."""
     existed = os.path.lexists(out)
     if existed and not (out.is_dir() and not any(out.iterdir())):
         raise UsageError(f"{out}: already exists and is not an empty folder; nothing is overwritten")

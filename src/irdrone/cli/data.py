@@ -1,7 +1,9 @@
 """`irdrone data`."""
 
 import json
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -35,8 +37,9 @@ def check(
     if as_json:
         print(json.dumps(asdict(report), indent=2))
     else:
-        for line in report.lines():
-            print("".join(char if char.isprintable() else ascii(char)[1:-1] for char in line))
+        with redirect_stderr(sys.stdout):  # These are results, but hold file names that `say` must spell out.
+            for line in report.lines():
+                say(line)
     if report.contact_sheet:
         say(f"contact sheet: {report.contact_sheet}")
     raise typer.Exit(1 if report.problems else 0)

@@ -68,7 +68,7 @@ def check_dataset(
     readable = [sample for sample, good in zip(samples, frames.readable, strict=True) if good]
     if not readable or (out is None and not sheet):
         return report
-    path = unused(Path(out or "") / f"{dataset.root.name[:48].lstrip('.')}-check.jpg")
+    path = unused(Path(out or "") / f"{dataset.root.name[:48].lstrip('.')}-check.png")
     if is_inside(path, dataset.root):
         return _noted(report, "no contact sheet: the working directory is inside the dataset, so give --out")
     try:

@@ -36,6 +36,9 @@ def visit_frames(samples: Sequence[Sample], visit: Callable[[int, np.ndarray], N
             return str(error)
         return None
 
+    # Once it has freed a block this large, glibc stops handing each frame's buffers back to the kernel, which otherwise
+    # takes as long as the decoding.
+    np.empty(16 << 20, np.uint8)
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
     try:
         return list(filter(None, tracked(pool.map(visit_file, by_file.values()), len(by_file), description)))

@@ -65,6 +65,12 @@ def test_video_frames_are_extracted(clip_set, view, to):
     assert list(content("out").items()) == list(content(source).items())[::2]
 
 
+def test_coco_keeps_loose_boxes_and_recordings(clip_set, view):
+    convert_dataset(clip_set({"flight": [view(0, at) for at in range(2)]}), "coco", "out")
+    samples = open_dataset("out").samples
+    assert [(sample.recording, sample.labels[0].loose) for sample in samples] == [("flight", True)] * 2
+
+
 @pytest.mark.parametrize(("name", "kind"), [("a.png", np.uint16), ("a.tiff", np.float32)])
 def test_deep_frames_are_rendered_or_kept(yolo_set, view, name, kind):
     deep = view(0).astype(kind) + 8000

@@ -45,10 +45,12 @@ class ModelCard:
         if text is None:
             raise InputError(f"{origin}: not an irdrone model (it has no model card)")
         try:
-            fields = {key: tuple(item) if isinstance(item, list) else item for key, item in json.loads(text).items()}
+            fields = json.loads(text)
             version = fields.pop("version")
             if version == CARD_VERSION:
-                return cls(**{**fields, "input_rule": InputRule(**fields["input_rule"])})
+                fields |= {key: tuple(item) for key, item in fields.items() if isinstance(item, list)}
+                fields["input_rule"] = InputRule(**fields["input_rule"])
+                return cls(**fields)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise InputError(f"{origin}: damaged model card ({error})") from error
         raise InputError(f"{origin}: model card version {version} needs a newer irdrone")

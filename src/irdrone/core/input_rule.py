@@ -41,23 +41,38 @@ class InputRule:
         # The range comes from the median-filtered frame, which dead pixels, rows and columns cannot reach.
         smooth = _median(levels)
         residual = cv2.absdiff(levels, smooth)
-        low, high = cv2.minMaxLoc(smooth)[:2]
         stride = max(1, round((levels.size / 8000) ** 0.5))
+        bulk_low, bulk_high = _bulk(np.sort(smooth[::stride, ::stride], axis=None))
         residuals = np.sort(residual[::stride, ::stride], axis=None)
-        noise = float(residuals[: max(1, int(len(residuals) * 0.95))].mean(dtype=np.float64))
-        noise = max(noise, 0.25 if whole_counts else max(abs(low), abs(high)) * 1e-6, 1e-30)
+        noise = float(residuals[: max(1, int(len(residuals) * 0.9))].mean(dtype=np.float64))
+        noise = max(noise, 0.25 if whole_counts else max(abs(bulk_low), abs(bulk_high)) * 1e-6, 1e-30)
 
-        sample = np.sort(smooth[::stride, ::stride], axis=None)
-        tail = len(sample) // 50
-        bulk_low, bulk_high = float(sample[tail]), float(sample[-1 - tail])
-        reach = max(self.max_span_noises * noise / 2, bulk_high - bulk_low)
-        low, high = max(low, bulk_low - reach), min(high, bulk_high + reach)
+        reach = max(self.max_span_noises * noise / 2, 1.5 * (bulk_high - bulk_low))
+        low, high = cv2.minMaxLoc(smooth)[:2]
+        if low < bulk_low - reach or high > bulk_high + reach:
+            low, high = cv2.minMaxLoc(smooth, cv2.inRange(smooth, bulk_low - reach, bulk_high + reach))[:2]
         span = max(high - low, self.min_span_noises * noise)
+        black = (low + high - span) / 2
 
         # A pixel further from its neighbours than the scene's whole range is a dead one.
-        np.copyto(levels, smooth, where=residual > span)
-        levels -= (low + high - span) / 2
+        rows, columns = np.divmod(np.flatnonzero(residual > span), levels.shape[1])
+        dead = np.abs(levels[rows, columns] - black - span / 2) > span / 2
+        levels[rows[dead], columns[dead]] = smooth[rows[dead], columns[dead]]
+        levels -= black
         return cv2.convertScaleAbs(np.clip(levels, 0, span, out=levels), alpha=255 / span)
+
+
+def _bulk(ordered: np.ndarray) -> tuple[float, float]:
+    """The range of all but the top and bottom 2%, leaving out a far-off fill value such as a border of zeros."""
+    above, below = np.searchsorted(ordered, ordered[0], "right"), np.searchsorted(ordered, ordered[-1], "left")
+    if below - above > len(ordered) / 4:
+        inner_low, inner_high = ordered[above], ordered[below - 1]
+        gap = 2 * (inner_high - inner_low)
+        ordered = ordered[
+            above if inner_low - ordered[0] > gap else 0 : below if ordered[-1] - inner_high > gap else None
+        ]
+    tail = len(ordered) // 50
+    return float(ordered[tail]), float(ordered[-1 - tail])
 
 
 def _check_frame(frame: np.ndarray) -> None:

@@ -35,7 +35,7 @@ class Window(NamedTuple):
 
 
 def pyramid(grey: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """The frame and copies a quarter the size, each with its scale, down to one that holds a target of half the frame."""
+    """The frame and ever smaller copies, each with its scale, down to one that holds a target of half the frame."""
     scale = 1
     yield scale, grey
     while max(grey.shape) > 2 * LARGEST and min(grey.shape) >= GRANULE:

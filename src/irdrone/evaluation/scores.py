@@ -1,7 +1,7 @@
 """All the figures for one set of detections. This module knows no model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -39,6 +39,11 @@ class Scores:
         aps = [ap for ap in (self.box_ap, self.mask_ap) if ap is not None]
         return sum(aps) / len(aps) if aps else self.best.f1
 
+    def headline(self) -> dict[str, float]:
+        """The figures that a training run records, at the threshold of best F1."""
+        figures = {"frames": self.frames, "box_ap": self.box_ap, "mask_ap": self.mask_ap, **asdict(self.best)}
+        return {name: round(value, 4) for name, value in {**figures, "merit": self.merit}.items() if value is not None}
+
 
 def score(samples: Sequence[Sample], found: Sequence[Detections], threshold: float) -> Scores:
     """Score one `Detections` per sample. Both use the same class ids."""
@@ -50,6 +55,6 @@ def score(samples: Sequence[Sample], found: Sequence[Detections], threshold: flo
 
     tight = bool(targets) and not any(label.loose for label in targets)
     outlined = tight and all(label.mask for label in targets) and found[0].mask_crops is not None
-    box = average_precision(samples, found, masks=False) if tight else (None, None)
-    mask = average_precision(samples, found, masks=True) if outlined else (None, None)
-    return Scores(len(samples), len(targets), *box, *mask, tally.at(threshold), tally.best())
+    box_ap, box_ap50 = average_precision(samples, found, masks=False) if tight else (None, None)
+    mask_ap, mask_ap50 = average_precision(samples, found, masks=True) if outlined else (None, None)
+    return Scores(len(samples), len(targets), box_ap, box_ap50, mask_ap, mask_ap50, tally.at(threshold), tally.best())

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import chain, count
+from itertools import chain, count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +24,8 @@ class Pictures:
         if out.exists() and not out.is_dir():
             raise UsageError(f"{out}: is not a folder")
         self._out = out
-        self._shared_parts = len(
-            os.path.commonprefix([_folder_parts(path) for path in inputs if os.path.lexists(path)])
-        )
+        levels = zip(*(_folder_parts(path) for path in inputs if os.path.lexists(path)), strict=False)
+        self._shared_parts = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
     def write(self, source: Path, results: Iterator[tuple[np.ndarray, Detections]]) -> None:
         """A video becomes a WebM file, provided that it reads to its end; each page of an image becomes a PNG."""

@@ -11,6 +11,7 @@ from irdrone.inference.stages import Runtime
 
 MAX_CANDIDATES = 300
 MIN_HEAT = 0.05
+_FAINT_HEAT, _MAX_FAINT = 0.2, 12  # Clutter has hundreds of faint peaks, and only the best few repay a look.
 _BATCH = 32
 _SMALLEST_WHEN_SHRUNK = 14  # Anything shorter in a shrunken copy is the finer copy's to find.
 
@@ -45,7 +46,7 @@ def propose(runtime: Runtime, grey: np.ndarray, min_heat: float) -> tuple[np.nda
             large = boxes.sizes(xyxy).max(1) >= _SMALLEST_WHEN_SHRUNK
             found.append((xyxy[large] * scale, heat[large]))
     xyxy, heat = (np.concatenate(parts) for parts in zip(*found, strict=True))
-    best = np.argsort(-heat, kind="stable")[:MAX_CANDIDATES]
+    best = np.argsort(-heat, kind="stable")[: min(np.count_nonzero(heat >= _FAINT_HEAT) + _MAX_FAINT, MAX_CANDIDATES)]
     keep = best[boxes.nms(xyxy[best], heat[best], 0.5)]
     return xyxy[keep], heat[keep]
 

@@ -26,21 +26,19 @@ def _doubled(features: Tensor) -> Tensor:
 class Proposer(nn.Module):
     """Grey levels 0..255, (B, 1, 16h + 4, 16w + 4), to the (B, 5, 2h, 2w) maps that `find_peaks` reads."""
 
-    def __init__(self, width: int = 24) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.stem = _conv(1, width, 8, 4, padding=0)
-        self.stride4 = _conv(width, width)
-        self.stride8 = nn.Sequential(_conv(width, 2 * width, stride=2), _conv(2 * width, 2 * width))
-        self.stride16 = nn.Sequential(
-            _conv(2 * width, 4 * width, stride=2), _conv(4 * width, 4 * width), _conv(4 * width, 4 * width)
-        )
-        self.lateral = _conv(4 * width, 2 * width, 1)
-        self.merge = _conv(2 * width, 2 * width)
-        self.maps_out = nn.Conv2d(2 * width, 5, 1)
+        self.stem = _conv(1, 32, 8, 4, padding=0)
+        self.stride4 = _conv(32, 24)
+        self.stride8 = nn.Sequential(_conv(24, 48, stride=2), _conv(48, 48))
+        self.stride16 = nn.Sequential(_conv(48, 96, stride=2), _conv(96, 96))
+        self.lateral = _conv(96, 48, 1)
+        self.merge = _conv(48, 32)
+        self.maps_out = nn.Conv2d(32, 5, 1)
         with torch.no_grad():
             # Filters that ignore brightness see faint targets from the first step.
             filters = self.stem.get_parameter("0.weight")
-            filters -= filters.mean((2, 3), keepdim=True)
+            filters.sub_(filters.mean((2, 3), keepdim=True))
             self.maps_out.weight *= 0.1
             self.maps_out.get_parameter("bias").copy_(torch.tensor([-4.5, 0, 0, 0.8, 0.3]))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from irdrone.core.resample import resample
 
-INVERTED_SHARE = 0.12
+INVERTED_SHARE = 0.18
 
 
 class Look(NamedTuple):
@@ -51,7 +51,7 @@ def degrade(patch: np.ndarray, inverted: bool, rng: np.random.Generator) -> np.n
     """Change a uint8 patch's focus and levels, and add a sensor's noise, stripes and dead pixels."""
     focus, tone, noise, stripes, dead = rng.random(5)
     mean = cv2.mean(patch)[0]
-    pixels = patch.astype(np.float32)
+    pixels: np.ndarray = patch.astype(np.float32)
     if focus < 0.14:
         blurred = cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.5, 1.1))
         pixels = blurred if focus < 0.08 else 2 * pixels - blurred

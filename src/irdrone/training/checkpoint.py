@@ -31,7 +31,7 @@ class Journal:
     step: int = 0
     seconds: float = 0.0
     losses: list[dict[str, float]] = field(default_factory=list)
-    validations: list[dict[str, Any]] = field(default_factory=list)
+    validations: list[dict[str, float]] = field(default_factory=list)
     best: int = 0
 
 

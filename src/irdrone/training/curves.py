@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 from irdrone.core.files import replacing
 from irdrone.training.checkpoint import Journal
 
+SCORE_NAMES = {"box_ap": "box AP", "mask_ap": "mask AP", "recall": "recall", "precision": "precision"}
+
 
 def write_curves(out: Path, journal: Journal) -> None:
     """Write `curves.png` and `curves.json` into a run's folder."""
@@ -19,9 +21,9 @@ def write_curves(out: Path, journal: Journal) -> None:
             losses.plot([point["step"] for point in journal.losses], values, label=name, linewidth=1)
     losses.set(title="Training losses", xlabel="step", yscale="log")
 
-    points = [{**point, **point["best"]} for point in journal.validations]
-    for key, name in {"box_ap": "box AP", "mask_ap": "mask AP", "recall": "recall", "precision": "precision"}.items():
-        if points[0][key] is not None:
+    points = journal.validations
+    for key, name in SCORE_NAMES.items():
+        if key in points[0]:
             scores.plot([point["step"] for point in points], [point[key] for point in points], "o-", label=name)
     scores.axvline(points[journal.best]["step"], color="grey", linestyle=":", label="kept")
     scores.set(title="Validation", xlabel="step", ylim=(0, 1.02))

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +12,13 @@ from irdrone.core.console import progress_bar, say
 from irdrone.core.errors import TrainingError
 from irdrone.evaluation.scores import Scores
 from irdrone.training.checkpoint import CHECKPOINT_FILE, Journal, save_checkpoint
-from irdrone.training.curves import write_curves
+from irdrone.training.curves import SCORE_NAMES, write_curves
 from irdrone.training.optimiser import Optimiser
 from irdrone.training.recipe import Recipe
 from irdrone.training.scout_lessons import ScoutLessons
 from irdrone.training.team import Team
 
+CHECKPOINT_EVERY_S = 30.0
 _STEPS_PER_POINT = 25
 
 
@@ -42,12 +42,9 @@ class Loop:
         self._optimiser = Optimiser(self._network, recipe.weight_decay)
         weights = self._network.state_dict()
         self._best = {name: value.clone() for name, value in weights.items()}
-        mining = {name: torch.from_numpy(array) for name, array in lessons.crops.mining.state.items()}
-        self._shared = _prefixed(
-            best=self._best, optimiser=self._optimiser.state, weights=dict(self._network.named_parameters())
-        )
-        buffers = {name: value for name, value in weights.items() if f"weights.{name}" not in self._shared}
-        self._own = _prefixed(mining=mining, buffers=buffers)
+        self._shared = _prefixed(weights=weights, best=self._best, optimiser=self._optimiser.state)
+        mining = lessons.crops.mining.state
+        self._own = _prefixed(mining={name: torch.from_numpy(array) for name, array in mining.items()})
 
     @torch.no_grad()
     def restore(self, tensors: dict[str, Tensor]) -> None:
@@ -76,7 +73,7 @@ class Loop:
                 due = int(progress * recipe.validations) > int(_last_validated(journal) * recipe.validations)
                 if due and self._team.leads:
                     self._check(journal, progress)
-                if progress == 1 or journal.seconds - saved_s >= recipe.checkpoint_every_s:
+                if progress == 1 or journal.seconds - saved_s >= CHECKPOINT_EVERY_S:
                     self._save(journal)
                     saved_s = journal.seconds
         self._network.load_state_dict(self._best)
@@ -94,16 +91,13 @@ class Loop:
 
     def _check(self, journal: Journal, progress: float) -> None:
         self._network.eval()
-        scores = self._validate()
-        merit = scores.merit
-        journal.validations.append({"step": journal.step, "progress": progress, "merit": merit, **asdict(scores)})
-        if merit >= journal.validations[journal.best]["merit"]:
+        scores = self._validate().headline()
+        journal.validations.append({"step": journal.step, "progress": progress, **scores})
+        if scores["merit"] >= journal.validations[journal.best]["merit"]:
             journal.best = len(journal.validations) - 1
             for name, value in self._network.state_dict().items():
                 self._best[name].copy_(value)
-        named = {"box AP": scores.box_ap, "mask AP": scores.mask_ap}
-        named |= {"recall": scores.best.recall, "precision": scores.best.precision}
-        figures = ", ".join(f"{name} {value:.3f}" for name, value in named.items() if value is not None)
+        figures = ", ".join(f"{name} {scores[key]:.3f}" for key, name in SCORE_NAMES.items() if key in scores)
         say(f"{progress:.0%}, step {journal.step}: validation {figures}")
         write_curves(self._out, journal)
 

@@ -12,7 +12,7 @@ from irdrone.core.console import tracked
 from irdrone.core.errors import InputError, UsageError
 from irdrone.core.input_rule import InputRule
 from irdrone.datasets.frames import load_frames
-from irdrone.datasets.opening import merge, open_dataset
+from irdrone.datasets.opening import map_classes, merge, open_dataset
 from irdrone.datasets.parts import partition
 from irdrone.datasets.records import Sample
 from irdrone.media.sources import find_sources, read_frames
@@ -55,7 +55,7 @@ def gather(
     if len(splits) > len(data):
         raise UsageError(f"{len(splits)} split files were given for {len(data)} datasets")
     paired = zip(data, [*splits, *[None] * len(data)], strict=False)
-    dataset = merge([open_dataset(path, split, class_map) for path, split in paired])
+    dataset = map_classes(merge([open_dataset(path, split) for path, split in paired]), class_map)
     parts = partition(dataset)
     for name, samples in (("training", parts.train), ("validation", parts.val)):
         if all(label.crowd for sample in samples for label in sample.labels):

@@ -22,12 +22,12 @@ class Mining:
         self.state["seen"] += 1
 
     def draw_peak(self, rng: np.random.Generator) -> tuple[int, np.ndarray, Look] | None:
-        """The frame, box and look of the hotter of two random false peaks, or None before the first is found."""
+        """The frame, box and look of the hottest of three random false peaks, or None before the first is found."""
         held = min(int(self.state["seen"][0]), _CAPACITY)
         if not held:
             return None
-        pair = self.state["peaks"][rng.integers(held, size=2)]
-        frame, _, *xyxy, zoom, mirrored, inverted = pair[pair[:, 1].argmax()].tolist()
+        few = self.state["peaks"][rng.integers(held, size=3)]
+        frame, _, *xyxy, zoom, mirrored, inverted = few[few[:, 1].argmax()].tolist()
         return int(frame), np.array(xyxy), Look(zoom, bool(mirrored), bool(inverted))
 
     def note_heat(self, targets: np.ndarray, heat: np.ndarray) -> None:

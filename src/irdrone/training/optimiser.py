@@ -15,8 +15,8 @@ class Optimiser:
 
     def __init__(self, network: nn.Module, weight_decay: float) -> None:
         self._weight_decay = weight_decay
-        self._hidden: dict[str, Tensor] = {}
-        plain: dict[str, Tensor] = {}
+        self._hidden: dict[str, nn.Parameter] = {}
+        plain: dict[str, nn.Parameter] = {}
         for name, parameter in network.named_parameters():
             hidden = parameter.ndim > 1 and not name.endswith(("_in.weight", "_out.weight"))
             (self._hidden if hidden else plain)[name] = parameter

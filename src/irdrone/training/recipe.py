@@ -24,7 +24,6 @@ class Recipe:
     rate: float = 5e-3
     weight_decay: float = 0.05
     validations: int = 4
-    checkpoint_every_s: float = 30.0
 
     def __post_init__(self) -> None:
         budgets = [budget for budget in (self.minutes, self.steps) if budget is not None]

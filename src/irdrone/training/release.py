@@ -1,6 +1,6 @@
 """Turning trained weights into a run's model files."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,7 @@ from irdrone.core.card import ModelCard
 from irdrone.core.files import replacing
 from irdrone.core.resample import resample
 from irdrone.evaluation.evaluate import score_frames
-from irdrone.evaluation.scores import Scores
 from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE, open_runtime
-from irdrone.inference.torch_runtime import TorchRuntime
 from irdrone.models.scout import Scout
 from irdrone.models.weights import save_model
 from irdrone.training.export import quantise_proposer, save_onnx, trace
@@ -23,20 +21,20 @@ _CALIBRATION_PATCHES, _CALIBRATION_SIDE = 128, 192
 
 
 def release(network: Scout, card: ModelCard, material: Material, out: Path) -> ModelCard:
-    """Write the ONNX and safetensors files, with the threshold and figures that validation gives.
+    """Write the ONNX and safetensors files, for a card that holds the network's validation figures.
 
-    The ONNX proposer is INT8 unless that costs more than `INT8_BUDGET` of validation merit.
+    The ONNX proposer is INT8, with figures and a threshold of its own, unless that loses more than `INT8_BUDGET`.
     """
-    scores = score_frames(TorchRuntime(network.eval(), card), material.validation_frames(), card.threshold)
+    scores = card.training["validation"]
     model, precision = trace(network), "float32"
     quantised = quantise_proposer(model, _calibration_patches(material))
     with replacing(out / ONNX_FILE) as scratch:
         save_onnx(scratch, quantised, card)
         trial = score_frames(open_runtime(scratch, None, None), material.validation_frames(), card.threshold)
-        if trial.merit >= scores.merit - INT8_BUDGET:
-            model, precision, scores = quantised, "int8", trial
-        record = {**card.training, "onnx_proposer": precision, "validation": _figures(scores)}
-        card = replace(card, threshold=scores.best.threshold, training=record)
+        if trial.merit >= scores["merit"] - INT8_BUDGET:
+            model, precision, scores = quantised, "int8", scores | trial.headline()
+        record = {**card.training, "onnx_proposer": precision, "validation": scores}
+        card = replace(card, threshold=scores["threshold"], training=record)
         save_onnx(scratch, model, card)
         save_model(out / WEIGHTS_FILE, network, card)
     return card
@@ -52,8 +50,3 @@ def _calibration_patches(material: Material) -> list[np.ndarray]:
         patch = resample(store[index], x, y, 1, side, side)
         patches.append(255 - patch if number % 8 == 7 else patch)
     return patches
-
-
-def _figures(scores: Scores) -> dict[str, float]:
-    figures = {"frames": scores.frames, "box_ap": scores.box_ap, "mask_ap": scores.mask_ap, **asdict(scores.best)}
-    return {name: round(value, 4) for name, value in figures.items() if value is not None}

@@ -99,12 +99,13 @@ def train(
         if resume and (out / CHECKPOINT_FILE).exists():
             journal, tensors = load_checkpoint(out / CHECKPOINT_FILE, settings)
             loop.restore(tensors)
-            say(f"resuming at step {journal.step}")
+            if team.leads:
+                say(f"resuming at step {journal.step}")
         loop.run(journal)
 
     if team.leads:
         spent = {"steps": journal.step, "minutes": round(journal.seconds / 60, 1), "device": team.device.type}
-        spent |= {"kept_step": journal.validations[journal.best]["step"]}
+        spent |= {"validation": journal.validations[journal.best]}
         card = release(network, replace(card, training=spent), material, out)
         say(f"wrote {out / ONNX_FILE} and {out / WEIGHTS_FILE}, with a threshold of {card.threshold}")
     return card

@@ -24,8 +24,7 @@ class Team:
         return self.rank == 0
 
     def share_gradients(self, module: nn.Module) -> nn.Module:
-        # Each process keeps its own BatchNorm statistics, so that restoring each one's state is an exact resume.
-        return nn.parallel.DistributedDataParallel(module, broadcast_buffers=False) if self.size > 1 else module
+        return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
 
     def gather(self, tensor: Tensor) -> Tensor:
         """Every process's `tensor`, stacked by rank."""

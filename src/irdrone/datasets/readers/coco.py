@@ -67,14 +67,15 @@ def _read_file(reading: Reading, file: Path, finder: "_ImageFinder") -> None:
             if path is None:
                 raise LabelError(f"cannot find {file_name!r}" if file_name else "`file_name` is missing")
             name = reading.tree.name(path)
-            if not reading.wants(name):
+            recording = str(image.get("recording") or "") or None
+            if not reading.wants(name, recording):
                 continue
             size = _size(image, path)
             labels = []
             for where, annotation in annotations[image_id]:
                 with reading.checking(where):
                     labels.append(_label(reading, annotation, classes, size))
-            reading.add(Sample(name, path, *size, tuple(labels), part=part or path_part(name)))
+            reading.add(Sample(name, path, *size, tuple(labels), part=part or path_part(name), recording=recording))
 
 
 def _entries(reading: Reading, file: Path, document: Entry, key: str, noun: str) -> Iterator[tuple[str, Entry]]:
@@ -135,7 +136,9 @@ def _label(reading: Reading, annotation: Entry, classes: dict[str, str], size: S
         if crowd and isinstance(outline, dict):
             reading.count("CVAT brush masks read as single objects, although CVAT marks them as crowds")
             crowd = False
-    return reading.label(corners(*(number(value, "bbox value") for value in box)), classes[category], size, mask, crowd)
+    loose = isinstance(attributes, dict) and flag(attributes.get("loose"), "`loose`")
+    xyxy = corners(*(number(value, "bbox value") for value in box))
+    return reading.label(xyxy, classes[category], size, mask, crowd, loose)
 
 
 def _mask(outline: object, size: Size) -> Rle | None:

@@ -8,6 +8,8 @@ from torch.nn import functional
 
 from irdrone.core.scout_geometry import WINDOW
 
+LEVELS_PER_UNIT = 32  # Grey levels to one unit of the proposer's input.
+
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: int | None = None) -> nn.Sequential:
     """Plain Conv-BN-ReLU, which fuses and quantises well."""
@@ -43,7 +45,7 @@ class Proposer(nn.Module):
             self.maps_out.get_parameter("bias").copy_(torch.tensor([-4.5, 0, 0, 0.8, 0.3]))
 
     def forward(self, frames: Tensor) -> Tensor:
-        fine = self.stride8(self.stride4(self.stem(frames / 32)))
+        fine = self.stride8(self.stride4(self.stem(frames / LEVELS_PER_UNIT)))
         return self.maps_out(self.merge(fine + _doubled(self.lateral(self.stride16(fine)))))
 
 

@@ -17,7 +17,7 @@ import irdrone.inference.onnx_runtime  # noqa: F401 (switches telemetry off befo
 from irdrone.core.card import CARD_KEY, ModelCard
 from irdrone.core.scout_geometry import WINDOW, with_margin
 from irdrone.inference.stages import IDLE_INPUTS, STAGES
-from irdrone.models.scout import Scout
+from irdrone.models.scout import LEVELS_PER_UNIT, Scout
 
 
 def trace(network: Scout) -> onnx.ModelProto:
@@ -42,7 +42,34 @@ def trace(network: Scout) -> onnx.ModelProto:
     graph = model.graph
     for item in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         del item.metadata_props[:]
+    _fold_stem(graph)
     return model
+
+
+def _proposer_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    reached, nodes = {"frames"}, []
+    for node in graph.node:
+        if reached.intersection(node.input):
+            reached.update(node.output)
+            nodes.append(node)
+    return nodes
+
+
+def _stem(graph: onnx.GraphProto) -> onnx.NodeProto:
+    return next(node for node in _proposer_nodes(graph) if node.op_type == "Conv")
+
+
+def _fold_stem(graph: onnx.GraphProto) -> None:
+    """Rewrite the 8×8 stride-4 stem as a 2×2 over 4×4 blocks of pixels. The sums are the same, but INT8 kernels take
+    input channels four at a time, so on one channel they do a quarter of the work that they could."""
+    stem = _stem(graph)
+    filters = next(tensor for tensor in graph.initializer if tensor.name == stem.input[1])
+    blocks = onnx.numpy_helper.to_array(filters).reshape(-1, 2, 4, 2, 4).transpose(0, 2, 4, 1, 3).reshape(-1, 16, 2, 2)
+    filters.CopyFrom(onnx.numpy_helper.from_array(blocks, filters.name))
+    del stem.attribute[:]
+    _proposer_nodes(graph)[0].input[0] = "blocks"
+    graph.node.insert(0, onnx.helper.make_node("SpaceToDepth", ["frames"], ["blocks"], "blocks", blocksize=4))
+    del graph.value_info[:]
 
 
 def quantise_proposer(model: onnx.ModelProto, frames: Iterable[np.ndarray]) -> onnx.ModelProto:
@@ -55,12 +82,7 @@ def quantise_proposer(model: onnx.ModelProto, frames: Iterable[np.ndarray]) -> o
         def get_next(self) -> dict[str, np.ndarray] | None:
             return next(self.inputs, None)
 
-    reached, nodes = {"frames"}, []
-    for node in model.graph.node:
-        if reached.intersection(node.input):
-            reached.update(node.output)
-            nodes.append(node)
-    stem_input = next(node for node in nodes if node.op_type == "Conv").input[0]
+    whole_levels = {_stem(model.graph).input[0]: [{"rmin": np.float32(0), "rmax": np.float32(255 / LEVELS_PER_UNIT)}]}
     with tempfile.TemporaryDirectory() as folder, _quiet():
         path = Path(folder) / "model.onnx"
         onnx.save(model, path)
@@ -69,13 +91,11 @@ def quantise_proposer(model: onnx.ModelProto, frames: Iterable[np.ndarray]) -> o
             path,
             Feed(),
             op_types_to_quantize=["Conv", "Relu", "Add", "Resize"],
-            nodes_to_quantize=[node.name for node in nodes if "maps" not in node.output],
+            nodes_to_quantize=[node.name for node in _proposer_nodes(model.graph) if "maps" not in node.output],
             per_channel=True,
             reduce_range=True,  # CPUs without VNNI overflow on 8-bit weights.
             activation_type=quantization.QuantType.QUInt8,
-            extra_options={
-                "TensorQuantOverrides": {stem_input: [{"rmin": np.float32(0), "rmax": np.float32(255 / 32)}]}
-            },
+            extra_options={"TensorQuantOverrides": whole_levels},
         )
         return onnx.load(path)
 

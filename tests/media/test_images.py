@@ -122,9 +122,10 @@ def test_tiff_thumbnails_are_skipped(saved):
     assert image_size(path) == (12, 8)
 
 
-def test_imagej_stack_with_one_listed_page(saved):
+@pytest.mark.parametrize("description", [b"ImageJ=1.54\nimages=3\n\0", b'{"shape": [3, 20, 20], "truncated": true}\0'])
+def test_a_stack_with_one_listed_page(saved, description):
     stack = noise((3, 20, 20), "u2")
-    tags = {0: {257: [20], 278: [20], 279: [800], 270: b"ImageJ=1.54\nimages=3\n\0"}}
+    tags = {0: {257: [20], 278: [20], 279: [800], 270: description}}
     assert_same(np.array(list(read_pages(saved(tiff_bytes([stack.reshape(60, 20)], tags=tags))))), stack)
 
 

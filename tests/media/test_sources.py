@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from irdrone.core.errors import InputError
+from irdrone.core.errors import InputError, UsageError
 from irdrone.media.images import write_image
 from irdrone.media.sources import find_sources, is_video, read_frames
 from irdrone.media.video import WebmWriter
@@ -40,6 +40,12 @@ def test_numbered_frames_come_in_order():
 def test_sources_keep_their_order_and_each_file_comes_once(tmp_path):
     touch("in/a.png", "in/b.png", ".hidden.dat")
     assert found("in/b.png", "in", tmp_path / "in/a.png", ".hidden.dat") == ["in/b.png", "in/a.png", ".hidden.dat"]
+
+
+def test_an_empty_name_is_not_the_current_folder():
+    touch("a.png")
+    with pytest.raises(UsageError, match="empty"):
+        found("a.png", "")
 
 
 def test_an_existing_path_is_not_a_pattern():

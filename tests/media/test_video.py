@@ -158,6 +158,7 @@ SOURCE = "-f lavfi -i testsrc2=s=64x48:r=10:d=2"
         ("fragments.mp4", "-g 5 -movflags frag_keyframe+empty_moov"),
         ("long audio.mp4", "-f lavfi -i sine=d=5:r=8000"),
         ("long audio.mkv", "-f lavfi -i sine=d=5:r=8000 -c:a flac"),
+        ("10-bit colour.mkv", "-c:v ffv1 -pix_fmt yuv420p10le"),
         ("late start.mp4", "-output_ts_offset 5"),
         ("b-frames.avi", "-bf 2"),
         ("streamed.mkv", "-live 1"),
@@ -188,8 +189,9 @@ def test_an_edit_list_hides_frames(tmp_path):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize(("codec", "layout"), [("ffv1", "gray12le"), ("ffv1", "yuv420p16le"), ("png", "gray16be")])
-def test_depth_is_never_lost_silently(tmp_path, codec, layout):
+@pytest.mark.parametrize("layout", ["gray10le", "gray12le", "gray16be", "yuv420p12le", "gbrp12le", "yuv420p16le"])
+def test_depth_is_never_lost_silently(tmp_path, layout):
+    codec = "png" if layout == "gray16be" else "ffv1"
     path = ffmpeg(f"{SOURCE} -frames 1 -c:v {codec} -pix_fmt {layout}", tmp_path / "deep.mkv")
     assert "-pix_fmt gray16le" in read_until_error(path)[1]
 

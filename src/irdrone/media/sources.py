@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from irdrone.core.errors import InputError
+from irdrone.core.errors import InputError, UsageError
 from irdrone.media.images import IMAGE_SUFFIXES, read_pages
 from irdrone.media.video import VIDEO_SUFFIXES, Frame, read_video
 
@@ -21,9 +21,15 @@ def find_sources(sources: Sequence[str | Path], exclude: Path | None = None) -> 
 
     Args:
         exclude: the output folder. Folders and globs skip it, unless they are themselves inside it.
+
+    Raises:
+        UsageError: for an empty name, which an unset shell variable gives and `Path` takes for the current folder.
     """
     found: dict[Path, Path] = {}
-    for source in map(Path, sources):
+    for name in sources:
+        if name == "":
+            raise UsageError("a source's name is empty")
+        source = Path(name)
         for path in _expand(source, exclude and _real(exclude)) or [source]:
             found.setdefault(_real(path), path)
     return list(found.values())

@@ -161,17 +161,26 @@ def _location_tags(tags: dict[int, np.ndarray]) -> tuple[int, int]:
 
 
 def _unlisted_pages(file: BinaryIO, first: Page) -> Iterator[Page]:
-    """ImageJ lists only the first page of a stack over 4 GB. The others follow it, back to back."""
-    stack = re.match(rb"ImageJ=.*\nimages=(\d+)", bytes(first.tags.get(Tag.ImageDescription, b"")))
-    if not stack or first.get(Tag.Compression, 1) != 1:
+    """ImageJ past 4 GB, and tifffile on request, list only a stack's first page. The others follow it, back to back."""
+    if first.get(Tag.Compression, 1) != 1:
         return
     stride = sum(first.lengths)
     if first.offsets[0] + 2 * stride > size_of(file):
         return  # One page saved out of a stack, by a program that kept the description.
-    for index in range(1, int(stack[1])):
+    for index in range(1, _described_pages(first)):
         if first.offsets[0] + (index + 1) * stride > size_of(file):
             raise InputError(CUT_OFF)
         yield replace(first, offsets=[offset + index * stride for offset in first.offsets])
+
+
+def _described_pages(first: Page) -> int:
+    description = bytes(first.tags.get(Tag.ImageDescription, b""))
+    if stack := re.match(rb"ImageJ=.*\nimages=(\d+)", description):
+        return int(stack[1])
+    if b'"truncated": true' in description and (shape := re.search(rb'"shape": \[([\d, ]+)\]', description)):
+        values_per_page = math.prod(first.size) * max(first.get(Tag.SamplesPerPixel), 1)
+        return math.prod(map(int, shape[1].split(b","))) // values_per_page
+    return 1
 
 
 def _decode_parts(order: str, tags: dict[int, np.ndarray], parts: list[bytes]) -> np.ndarray:

@@ -28,8 +28,8 @@ VIDEO_SUFFIXES = frozenset(
 _DEFAULT_FPS = 25.0
 _RETRIES = 300  # A damaged stream recovers at its next key frame, which is seldom further off than this.
 _GREY_8, _GREY_16 = b"Y800", b"Y1\0\x10"  # FFmpeg's tags for the two pixel formats that OpenCV can pass on untouched.
-# A tag's last byte is a bit count: grey of 12 or more, planar colour of 14 or more, packed colour of 48 or 64 in all.
-_OTHER_DEEP = re.compile(rb"Y[12].[\x0c-\x20]|[YG][34].[\x0e-\x20]|(RGB|BGR|RBA|BRA)[\x30\x40]", re.DOTALL)
+# A tag's last byte is a bit count: grey of 9 or more, planar colour of 12 or more, packed colour of 48 or 64 in all.
+_OTHER_DEEP = re.compile(rb"Y[12].[\x09-\x20]|[YG][34].[\x0c-\x20]|(RGB|BGR|RBA|BRA)[\x30\x40]", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,3 +101,8 @@ def test_the_prefilter_and_tiles_agree_with_brute_force(monkeypatch):
 def test_a_scene_of_sidd_leaks():
     (leak,) = check_dataset(SHARED / "sidd" / "sea").leaks
     assert (leak.part, leak.source) == ("val", "train") and leak.images > leak.of / 2
+
+
+def test_an_object_that_fills_the_frame_is_a_warning(yolo_set, view):
+    report = check_dataset(yolo_set({"a.png": view(0), "b.png": view(1)}, {"b.png": "0 0.5 0.5 1 1"}))
+    assert any("fills the frame" in warning and "1 (first: images/b.png)" in warning for warning in report.warnings)

@@ -127,13 +127,19 @@ def _gaps(dataset: Dataset) -> Iterator[str]:
 
 def _odd_labels(samples: Sequence[Sample]) -> Iterator[str]:
     """Labels that are valid, but most likely a slip of the mouse."""
-    doubled, slivers = [], []
+    doubled, slivers, filled = [], [], []
     for sample in samples:
         corners = [label.xyxy for label in sample.labels]
         if len(set(corners)) < len(corners):
             doubled.append(sample.name)
         if any(round(min(x2 - x1, y2 - y1), 2) < _SLIVER_PX for x1, y1, x2, y2 in corners):
             slivers.append(sample.name)
-    for what, names in (("the same box twice", doubled), ("a box thinner than a pixel", slivers)):
+        if (0, 0, sample.width, sample.height) in corners:
+            filled.append(sample.name)
+    for what, names in (
+        ("the same box twice", doubled),
+        ("a box thinner than a pixel", slivers),
+        ("an object that fills the frame, as an inverted mask gives", filled),
+    ):
         if names:
             yield f"frames with {what}: {len(names)} (first: {names[0]})"

@@ -188,3 +188,19 @@ def test_video_that_has_become_shorter(files):
     files.video("a.avi", 2)
     with pytest.raises(InputError, match="ends before frame 2"):
         list(load_frames(samples))
+
+
+@pytest.mark.parametrize(
+    ("numbers", "frame", "labelled"), [((0, 2, 3), 3, 2), ((2, 3, 4), 4, 4), ((101, 102, 103), 2, 102)]
+)
+def test_mot_images_that_do_not_start_at_one(files, numbers, frame, labelled):
+    files.images(*(f"img1/{number}.jpg" for number in numbers))
+    files.text("gt/gt.txt", f"{frame},1,10,20,20,20")
+    assert [name for name, boxes in files.boxes().items() if boxes] == [f"img1/{labelled}.jpg"]
+
+
+def test_mot_frame_that_may_mean_two_images(files):
+    files.images("img1/2.jpg", "img1/3.jpg", "img1/4.jpg")
+    files.text("gt/gt.txt", "2,1,10,20,20,20")
+    with pytest.raises(InputError, match=r"gt\.txt: frame 2 may be an image's number or its position"):
+        files.open()

@@ -175,3 +175,9 @@ def test_wrong_types_anywhere_give_input_errors_only(files, seed):
         problems = []
         dataset = files.open("a.json", on_problem=problems.append)
         assert problems or len(dataset.samples[0].labels) == 1
+
+
+def test_fractions_are_refused_but_the_corner_pixel_is_a_box(files):
+    assert only_label(files, bbox=[0, 0, 1, 1]).xyxy == (0, 0, 1, 1)
+    with pytest.raises(InputError, match="annotation 0: these look like fractions"):
+        only_label(files, bbox=[0.9, 0.5, 0.2, 0.1])

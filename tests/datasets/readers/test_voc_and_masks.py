@@ -134,3 +134,28 @@ def test_mask_of_another_size(files):
     files.pixels("masks/a.png", two_targets()[:40])
     with pytest.raises(InputError, match=r"a\.png: is 100×40, but images/a\.png is 100×80"):
         files.open()
+
+
+@pytest.mark.parametrize("suffix", ["", ".png"])
+def test_lists_of_names_that_look_like_numbers(files, suffix):
+    for name, part in (("2024-05-01_12-00", "train"), ("2024.05.02", "test")):
+        files.images(f"JPEGImages/{name}.png")
+        files.text(f"Annotations/{name}.xml", xml())
+        files.text(f"{part}.txt", f"{name}{suffix}\n")
+    assert list(files.parts().values()) == ["train", "test"]
+
+
+def test_parts_inside_a_folder_named_for_training(files):
+    for part in ("train", "val", "test"):
+        files.images(f"training_data/{part}/a.png")
+        files.text(f"training_data/{part}/a.xml", xml())
+    assert list(files.parts().values()) == ["test", "train", "val"]
+
+
+@pytest.mark.parametrize(("bright", "dark"), [((250, 50, 83), (0, 100, 0)), (255, 1)])
+def test_a_dark_region_beside_a_bright_one_is_a_target(files, bright, dark):
+    mask = np.zeros((80, 100, 3), np.uint8)
+    mask[5:7, 5:7], mask[20:40, 10:30] = bright, dark
+    files.images("images/a.png")
+    files.pixels("masks/a.png", mask)
+    assert files.boxes() == {"images/a.png": [("drone", 5, 5, 7, 7), BOX]}

@@ -41,8 +41,6 @@ def _labels(reading: Reading, clip: clips.Clip) -> list[list[Label]]:
                 continue
             if len(row) != 4 or any(map(math.isnan, row)):
                 raise LabelError(f"a row is `x y w h`, or `0 0 0 0` for an empty frame, not {line!r:.60}")
-            if max(row) <= 1:
-                raise LabelError("these look like fractions of the frame; `x y w h` are in pixels")
             frames[-1].append(reading.label(corners(*row), name, clip.size, loose=True))
     clip.check_length(len(frames))
     return frames

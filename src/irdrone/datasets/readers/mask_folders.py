@@ -56,8 +56,11 @@ def _labels(reading: Reading, file: Path, still: Still, name: str) -> list[Label
     if (width, height) != still.size:
         raise LabelError(f"is {width}×{height}, but {still.name} is {still.size[0]}×{still.size[1]}")
     peak = levels.max()
-    # Resizing or JPEG leaves a grey fringe around white regions. Masks of small class numbers have none.
-    inside = levels >= 128 if levels.dtype == np.uint8 and peak > 200 else levels > 0
+    inside = levels > 0
+    # Resizing or JPEG leaves a grey fringe around white regions. A flat region of a darker colour is a target.
+    bright = levels.dtype == np.uint8 and peak > 200
+    if bright and (inside & (levels < cv2.dilate(levels, np.ones((3, 3), np.uint8)))).any():
+        inside = levels >= 128
     if ((levels > 0) & (levels < peak)).any():
         reading.count("masks with more than two values, read as target and background", reading.tree.name(file))
     count, regions, stats, _ = cv2.connectedComponentsWithStats(inside.view(np.uint8), connectivity=8)

@@ -26,9 +26,9 @@ def read(reading: Reading, found: clips.Found) -> None:
 
 def _labels(reading: Reading, clip: clips.Clip) -> list[list[Label]]:
     names = _names(reading, clip.label_file)
-    positions = _positions(clip)
     frames: list[list[Label]] = [[] for _ in range(clip.length)]
     lines = read_lines(clip.label_file)
+    positions = _positions(clip, [line for _, line in lines])
     if not lines:
         reading.count("clips whose label file has no row, read as empty frames", clip.recording)
     widest = max((len(fields(line)) for _, line in lines), default=0)
@@ -64,9 +64,23 @@ def _names(reading: Reading, label_file: Path) -> dict[int, str]:
     return names
 
 
-def _positions(clip: clips.Clip) -> dict[int, int]:
-    """Where each frame number is in the clip. Images numbered from 1 keep their numbers, so a gap shifts no label."""
+def _positions(clip: clips.Clip, lines: list[str]) -> dict[int, int]:
+    """Where each frame number is in the clip. Numbered images keep their numbers, so a missing one shifts no label."""
+    counted = {index + 1: index for index in range(clip.length)}
     stems = [image.stem for image in clip.images]
-    if stems and all(stem.isdecimal() for stem in stems) and int(stems[0]) == 1:
-        return {int(stem): index for index, stem in enumerate(stems)}
-    return {index + 1: index for index in range(clip.length)}
+    if not stems or not all(stem.isdecimal() for stem in stems):
+        return counted
+    first = int(stems[0])
+    named = {int(stem) + (first == 0): index for index, stem in enumerate(stems)}
+    if first <= 1:
+        return named
+    # Either the first images are missing, or the clip was cut from a longer one and its rows count afresh.
+    used = set()
+    for line in lines:
+        with suppress(LabelError):
+            used.add(whole(fields(line)[0], "frame"))
+    if not used <= named.keys():
+        return counted
+    if used and used <= counted.keys():
+        raise LabelError(f"frame {min(used)} may be an image's number or its position; number the images from 1")
+    return named

@@ -67,8 +67,9 @@ def folder_part(folder: str) -> str | None:
 
 
 def path_part(name: str) -> str | None:
-    """The part of a file, from the outermost of its folders that names one."""
-    return next(filter(None, map(folder_part, name.split("/")[:-1])), None)
+    """The part of a file, from the outermost of its folders that names one. `training_data/test` is still held out."""
+    parts = filter(None, map(folder_part, name.split("/")[:-1]))
+    return min(parts, key=lambda part: part == "train", default=None)
 
 
 def stem_part(stem: str) -> str | None:

@@ -88,6 +88,8 @@ class Reading:
         width, height = map(float, size)
         if not (x2 > x1 and y2 > y1):
             raise LabelError(f"the box is {x2 - x1:g}×{y2 - y1:g} px; its width and height must be above 0")
+        if min(x1, y1) >= 0 and max(x1, y1, x2 - x1, y2 - y1) <= 1 and (x2 - x1) * (y2 - y1) < 0.99:
+            raise LabelError("these look like fractions of the frame: the box is under a pixel, in its top-left corner")
         box = max(x1, 0.0), max(y1, 0.0), min(x2, width), min(y2, height)
         if box[2] <= box[0] or box[3] <= box[1]:
             raise LabelError(f"the box ({x1:g}, {y1:g}, {x2:g}, {y2:g}) lies outside the {size[0]}×{size[1]} frame")

@@ -41,7 +41,8 @@ def mentions(path: Path, pattern: bytes) -> bool:
 
 
 def starts_with_numbers(path: Path) -> bool:
-    return mentions(path, rb"\A\W*(?:(?:\d[\d.e+-]*|nan)[ \t,;\".-]+){2}(?:\d|nan)")
+    """Whether a file opens with three numbers. A name such as `2024-05-01` is not three numbers."""
+    return mentions(path, rb"\A\W*(?:(?:\d[\d.e+-]*|nan)[ \t,;\"]+[.-]*){2}(?:\d|nan)")
 
 
 def read_lines(path: Path) -> list[tuple[str, str]]:

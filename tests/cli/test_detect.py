@@ -100,6 +100,7 @@ def test_each_page_of_a_tiff_gets_a_line_and_a_picture(cli, tmp_path):
         ("--jsonl", "a.png"),
         ("--jsonl", "other.png"),
         ("--jsonl", "link"),
+        ("--jsonl", "."),
         ("--out", "a.png"),
         ("--conf", "1.5"),
         ("--conf", "nan"),
@@ -113,6 +114,29 @@ def test_a_wrong_call_exits_2_and_changes_nothing(cli, tmp_path, options):
     (tmp_path / "link").hardlink_to("a.png")
     assert cli("detect", "a.png", *options)[:2] == (2, "")
     assert (tmp_path / "a.png").read_bytes() == (tmp_path / "other.png").read_bytes() == before
+
+
+def test_results_replace_only_results_and_only_with_results(cli, tmp_path):
+    save(tmp_path / "a.png")
+    (tmp_path / "labels.json").write_text('{"images": []}')
+    assert cli("detect", "a.png", "--jsonl", "labels.json")[0] == 2
+    assert (tmp_path / "labels.json").read_text() == '{"images": []}'
+    assert [cli("detect", name, "--jsonl", "r.jsonl")[0] for name in ("a.png", "a.png", "typo.png")] == [0, 0, 1]
+    assert len(records((tmp_path / "r.jsonl").read_text())) == 1
+
+
+def test_a_picture_with_no_place_to_go_does_not_stop_the_rest(cli, tmp_path):
+    save(tmp_path / "a" / "1.png"), save(tmp_path / "b" / "1.png"), (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "a").touch()
+    status, _, err = cli("detect", "a", "b", "--out", "out")
+    assert (status, err.startswith("error: a/1.png: ")) == (1, True)
+    assert files_under(tmp_path / "out") == ["a", "b/1.png"]
+
+
+def test_the_demo_replaces_only_its_own_picture(cli, tmp_path):
+    before = save(tmp_path / "mine.png").read_bytes()
+    assert [cli("demo", *options)[0] for options in ((), (), ("--out", "mine.png"))] == [0, 0, 2]
+    assert (tmp_path / "mine.png").read_bytes() == before
 
 
 def test_the_demo_finds_its_drones_and_says_that_they_are_synthetic(cli, tmp_path):

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -82,10 +83,37 @@ def test_a_border_of_a_fill_value_does_not_set_the_range(fill):
     assert np.abs(RULE(np.pad(RAW, 30, constant_values=fill))[30:-30, 30:-30] - CLEAN).mean() < 1.5
 
 
-def test_the_sun_does_not_flatten_the_scene():
-    sunny = RAW.copy()
-    sunny[10:30, 10:30] = 60000
-    assert RULE(sunny)[40:].std() > 0.3 * CLEAN[40:].std()
+def with_sun(radius_px):
+    rows, columns = np.indices(RAW.shape)
+    return RAW + 9000 * np.exp(-(rows**2 + (columns - 160) ** 2) / (2 * radius_px**2))
+
+
+def with_fire(rows):
+    return np.vstack([np.random.default_rng(0).normal(14000, 30, (rows, 320)), RAW[rows:]])
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        with_sun(4),
+        with_sun(9),
+        with_fire(2),
+        with_fire(8),
+        with_fire(50),
+        cv2.warpAffine(RAW, np.array([[1, 0, 10.5], [0, 1, 6.5]]), (320, 256)),
+        cv2.warpAffine(RAW, cv2.getRotationMatrix2D((160, 128), 8, 1), (320, 256)),
+    ],
+)
+def test_a_sun_a_fire_or_a_blended_border_leaves_the_scene_linear_and_with_contrast(frame):
+    raw, grey = frame[60:220, 40:280].ravel(), RULE(frame.astype(np.uint16))[60:220, 40:280].ravel()
+    assert np.corrcoef(raw, grey)[0, 1] > 0.99
+    assert np.polyfit(raw, grey, 1)[0] > 0.3
+
+
+def test_a_float_copy_of_a_noiseless_8_bit_frame_keeps_its_bright_targets_whole():
+    frame = np.tile(np.arange(40, 60).repeat(16), (256, 1))
+    frame[100:110, 100:110], frame[103:107, 103:107] = 150, 250
+    assert RULE(frame * 0.1)[[0, 101, 105], [0, 105, 105]].tolist() == [0, 134, 255]
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,6 @@ def test_the_card_tells_the_truth_and_raw_copies_keep_their_recall(detector, rea
     assert abs(plain.mask_ap - stated["mask_ap"]) < 0.015
 
     dead = np.random.default_rng(0).random((512, 640)) < 0.001
-    greys = ((sample, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.uint16)) for sample, pixels in frames)
-    raw = score_frames(
-        detector.runtime, ((it, np.where(dead, 16383, grey + 7000)) for it, grey in greys), detector.conf
-    )
-    assert raw.default.recall > plain.default.recall - 0.03
+    for store in (lambda grey: np.where(dead, 16383, grey + 7000), lambda grey: np.where(dead, np.nan, grey / 12 + 5)):
+        copies = ((sample, store(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.uint16))) for sample, rgb in frames)
+        assert score_frames(detector.runtime, copies, detector.conf).default.recall > plain.default.recall - 0.03

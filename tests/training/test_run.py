@@ -15,15 +15,24 @@ from irdrone.core.errors import TrainingError
 from irdrone.datasets.frames import load_frames
 from irdrone.datasets.opening import open_dataset
 from irdrone.datasets.synthetic import clutter
+from irdrone.inference.runtimes import BUNDLED
 from irdrone.media.images import read_image, write_image
 from irdrone.models.weights import read_tensors
 from irdrone.training.loop import Loop
 
-# A run that saves at every step and leaves out the export.
+# A run that saves at every step, checks that its processes hold the same weights, and leaves out the export.
 QUICK_RUN = """
 import sys
 from irdrone.training import run
 run.release = lambda network, card, material, out: card
+real_step = run.Loop._step
+
+def step_in_unison(loop, *arguments):
+    losses = real_step(loop, *arguments)
+    assert len(loop._team.gather(loop._network.proposer.maps_out.weight.detach()).unique(dim=0)) == 1
+    return losses
+
+run.Loop._step = step_in_unison
 sys.modules["irdrone.training.loop"].CHECKPOINT_EVERY_S = 0
 run.train(sys.argv[1], sys.argv[2], negatives=sys.argv[3], model="bundled", steps=12, resume=len(sys.argv) > 4)
 """
@@ -124,9 +133,11 @@ def test_a_run_is_never_overwritten_and_resumes_only_as_it_began(cli, data, tmp_
         (("--minutes", 1), "not both"),
         (("--model", "scuot"), "not scout"),
         (("--out", data / "run"), "inside the dataset"),
+        (("--out", tmp_path / "other", "--negatives", data / "images" / "test"), "cannot be a negative"),
     ]:
         status, _, err = cli(*call, *more)
         assert (status, cause in err) == (2, True), err
+    assert "inside the dataset" in cli("train", next(data.rglob("*train.json")), *call[2:-1], data / "run")[2]
     image = next(path for path in sorted(data.rglob("*.png")) if "train" in str(path.relative_to(data)))
     write_image(image, 255 - read_image(image))
     assert "data checksum" in cli(*call, "--resume")[2]
@@ -141,6 +152,24 @@ def test_test_frames_are_never_read_and_minutes_end_a_run(data, tmp_path):
             sample.path.write_bytes(sample.path.read_bytes()[:100])
     card = irdrone.train(data, tmp_path / "run", model="bundled", minutes=1e-6)
     assert card.training["steps"] == 1
+
+
+@pytest.mark.usefixtures("no_export")
+def test_fine_tuning_that_only_harms_keeps_the_starting_weights(cli, data, tmp_path):
+    status, _, err = cli("train", data, "--model", "bundled", "--steps", 2, "--rate", 1, "--out", tmp_path)
+    assert (status, "did not beat the starting weights" in err) == (0, True)
+    kept, start = checkpoint(tmp_path)[0], read_tensors(BUNDLED / "model.safetensors")[0]
+    assert all(torch.equal(kept[f"best.{name}"], value) for name, value in start.items())
+
+
+@pytest.mark.usefixtures("no_export")
+def test_a_model_is_not_scored_on_the_unsplit_frames_that_it_learned(data, tmp_path):
+    shutil.copytree(data / "images" / "train", tmp_path / "site")
+    shutil.copy(data / "annotations" / "instances_train.json", tmp_path / "site" / "labels.json")
+    detector = irdrone.Detector()
+    assert irdrone.evaluate(tmp_path / "site", detector).frames == 28
+    detector.card = irdrone.train(tmp_path / "site", tmp_path / "run", model="bundled", steps=1)
+    assert irdrone.evaluate(tmp_path / "site", detector).frames == 4
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(data, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from irdrone.cli.options import ConfOption, ModelOption, RuntimeOption
+from irdrone.cli.options import ConfOption, ModelOption, RuntimeOption, ThreadsOption
 from irdrone.core.console import say
 
 
@@ -18,7 +18,7 @@ def detect(
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Write annotated images and videos into this folder.")] = None,
     runtime: RuntimeOption = None,
-    threads: Annotated[int | None, typer.Option(help="Threads for the networks.", show_default="one per core")] = None,
+    threads: ThreadsOption = None,
 ) -> None:
     """Find and outline drones in images and videos."""
     from irdrone.inference.batch import detect

@@ -18,13 +18,14 @@ def evaluate(
     class_map: options.ClassMapOption = None,
     conf: options.ConfOption = None,
     runtime: options.RuntimeOption = None,
+    threads: options.ThreadsOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Score a model on labelled frames."""
     from irdrone.evaluation.evaluate import evaluate
     from irdrone.inference.detector import Detector
 
-    detector = Detector(model, conf=conf, runtime=runtime)
+    detector = Detector(model, conf=conf, runtime=runtime, threads=threads)
     scores = evaluate(data, detector, split=split, part=part, class_map=options.parse_class_map(class_map))
     if as_json:
         print(json.dumps(asdict(scores), indent=2))

@@ -1,6 +1,7 @@
 """The `irdrone` command: its verbs and its exit statuses."""
 
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -38,9 +39,14 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when all was processed, 1 when an input failed and 2 for a wrong call."""
     # NumPy's BLAS threads would spin against the networks' threads, and our matrices are too small to need them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Stopping by SIGTERM clears up half-written files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="irdrone")
-    except (IrdroneError, OSError) as error:
+    except OSError as error:
+        say(f"error: {error.filename or 'reading or writing failed'}: {error.strerror or error}")
+        sys.exit(1)
+    except IrdroneError as error:
         say(f"error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except ModuleNotFoundError as error:

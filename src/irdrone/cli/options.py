@@ -12,6 +12,7 @@ ModelOption = Annotated[
 ]
 RuntimeOption = Annotated[str | None, typer.Option(help="openvino, onnxruntime or torch.", show_default="the fastest")]
 ConfOption = Annotated[float | None, typer.Option(help="The lowest confidence, 0 to 1.", show_default="the model's")]
+ThreadsOption = Annotated[int | None, typer.Option(help="Threads for the networks.", show_default="one per core")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SplitOption = Annotated[Path | None, typer.Option(help="A CSV file that puts images or clips in train, val and test.")]
 ClassMapOption = Annotated[

@@ -1,6 +1,7 @@
 """Turning any frame into the 8-bit grey that the networks see, in training and inference alike."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from irdrone.core.errors import InputError
 
 MAX_PIXELS = 50_000_000
+_KNOTS = 32
 
 
 def check_size(width: int, height: int) -> None:
@@ -22,7 +24,8 @@ class InputRule:
 
     Attributes:
         min_span_noises: the stretched range is at least this many times the noise, so an empty sky stays calm.
-        max_span_noises: past this many times the noise, the range stops following small extremes such as the sun.
+        max_span_noises: a range wider than this many times the noise loses its thinly used stretches, so that
+            the sun or a fire does not flatten the rest.
     """
 
     min_span_noises: float = 96.0
@@ -41,38 +44,56 @@ class InputRule:
         # The range comes from the median-filtered frame, which dead pixels, rows and columns cannot reach.
         smooth = _median(levels)
         residual = cv2.absdiff(levels, smooth)
-        stride = max(1, round((levels.size / 8000) ** 0.5))
-        bulk_low, bulk_high = _bulk(np.sort(smooth[::stride, ::stride], axis=None))
-        residuals = np.sort(residual[::stride, ::stride], axis=None)
+        sample, residuals = _sample(smooth, residual)
         noise = float(residuals[: max(1, int(len(residuals) * 0.9))].mean(dtype=np.float64))
-        noise = max(noise, 0.25 if whole_counts else max(abs(bulk_low), abs(bulk_high)) * 1e-6, 1e-30)
+        noise = max(noise, 0.25 if whole_counts else abs(float(sample[len(sample) // 2])) * 1e-6, 1e-30)
 
-        reach = max(self.max_span_noises * noise / 2, 1.5 * (bulk_high - bulk_low))
         low, high = cv2.minMaxLoc(smooth)[:2]
-        if low < bulk_low - reach or high > bulk_high + reach:
-            low, high = cv2.minMaxLoc(smooth, cv2.inRange(smooth, bulk_low - reach, bulk_high + reach))[:2]
-        span = max(high - low, self.min_span_noises * noise)
-        black = (low + high - span) / 2
+        knots, reach, widest = np.zeros(0), 0.0, self.max_span_noises * max(noise, _quantum(sample) / 4)
+        if high - low > widest:
+            knots = sample[np.arange(1, 2 * _KNOTS, 2) * len(sample) // (2 * _KNOTS)].astype(np.float64)
+            reach = max(widest / 8, 4 * float(np.median(np.diff(knots))))
+            low, high = cv2.minMaxLoc(smooth, cv2.inRange(smooth, knots[0] - reach, knots[-1] + reach))[:2]
+        source, shortened = _shorten_gaps(low, high, knots, reach)
+        span = max(shortened[-1], self.min_span_noises * noise)
 
-        # A pixel further from its neighbours than the scene's whole range is a dead one.
+        # A pixel outside the range, and further from its neighbours than the whole of it, is a dead one.
         rows, columns = np.divmod(np.flatnonzero(residual > span), levels.shape[1])
-        dead = np.abs(levels[rows, columns] - black - span / 2) > span / 2
+        dead = (levels[rows, columns] < low) | (levels[rows, columns] > high)
         levels[rows[dead], columns[dead]] = smooth[rows[dead], columns[dead]]
-        levels -= black
+
+        if len(source) > 2:
+            levels = np.interp(levels, source, shortened).astype(np.float32)
+        else:
+            levels -= (low + high - span) / 2
         return cv2.convertScaleAbs(np.clip(levels, 0, span, out=levels), alpha=255 / span)
 
 
-def _bulk(ordered: np.ndarray) -> tuple[float, float]:
-    """The range of all but the top and bottom 2%, leaving out a far-off fill value such as a border of zeros."""
-    above, below = np.searchsorted(ordered, ordered[0], "right"), np.searchsorted(ordered, ordered[-1], "left")
-    if below - above > len(ordered) / 4:
-        inner_low, inner_high = ordered[above], ordered[below - 1]
-        gap = 2 * (inner_high - inner_low)
-        ordered = ordered[
-            above if inner_low - ordered[0] > gap else 0 : below if ordered[-1] - inner_high > gap else None
-        ]
-    tail = len(ordered) // 50
-    return float(ordered[tail]), float(ordered[-1 - tail])
+def _sample(smooth: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sorted samples of both, without the lowest and highest level, which may be a fill such as a border of zeros."""
+    stride = max(1, round((smooth.size / 8000) ** 0.5))
+    levels, residuals = smooth[::stride, ::stride].ravel(), residual[::stride, ::stride].ravel()
+    inner = (levels > levels.min()) & (levels < levels.max())
+    if inner.mean() > 0.25:
+        levels, residuals = levels[inner], residuals[inner]
+    return np.sort(levels), np.sort(residuals)
+
+
+def _quantum(ordered: np.ndarray) -> float:
+    """The step between stored levels, where the frame has enough of them to show it."""
+    steps = np.diff(ordered)
+    return float(steps[steps > 0].min()) if np.count_nonzero(steps) >= 8 else 0.0
+
+
+def _shorten_gaps(low: float, high: float, knots: np.ndarray, reach: float) -> tuple[list[float], list[float]]:
+    """The corners of a tone curve from 0 that has a slope of 1 within `reach` of any knot, and little between."""
+    source, shortened = [low], [0.0]
+    for below, above in pairwise(knots.tolist()):
+        if above - below > 3 * reach:
+            start = shortened[-1] + below + reach - source[-1]
+            source += [below + reach, above - reach]
+            shortened += [start, start + reach / 2]
+    return [*source, high], [*shortened, shortened[-1] + high - source[-1]]
 
 
 def _check_frame(frame: np.ndarray) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from irdrone.core import boxes
+from irdrone.core.files import unused
 from irdrone.curation.contact_sheet import draw_sheet
-from irdrone.curation.destinations import is_inside, refuse_inside, unused
+from irdrone.curation.destinations import is_inside, refuse_inside
 from irdrone.curation.leakage import find_leaks
 from irdrone.curation.report import Counts, Report, SizeBin
 from irdrone.curation.similarity import survey

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 from irdrone.core.errors import UsageError
@@ -22,12 +21,6 @@ def refuse_inside(path: Path, dataset_root: Path) -> None:
 def refuse_existing(path: Path) -> None:
     if os.path.lexists(path):
         raise UsageError(f"{path}: already exists, and is not overwritten")
-
-
-def unused(path: Path) -> Path:
-    """`path`, or the first of `name-2.ext`, `name-3.ext`, ... that is free."""
-    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
-    return next(name for name in names if not os.path.lexists(name))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from irdrone.datasets.records import Dataset, Sample
 
 VAL_SHARE_BESIDE_TEST = 0.06
 VAL_SHARE_ALONE = 0.15
+WANTED_VAL_FRAMES = 60  # A threshold chosen on fewer is mostly luck, so small sets give up a larger share.
 # With fewer recordings than this, holding a whole one out would cost training too much of its variety.
 MIN_RECORDINGS = 5
 
@@ -45,7 +46,8 @@ def partition(dataset: Dataset) -> Parts:
     held_out = val or test
     if not train:
         return _described((), (), held_out, "every frame is held out")
-    chosen = _slice(train, VAL_SHARE_BESIDE_TEST if held_out else VAL_SHARE_ALONE)
+    share = min(max(VAL_SHARE_BESIDE_TEST, WANTED_VAL_FRAMES / len(train)), VAL_SHARE_ALONE)
+    chosen = _slice(train, share if held_out else VAL_SHARE_ALONE)
     how = f"the given {'val' if val else 'test'} part is the test set" if held_out else "no held-out part is given"
     return _described(
         tuple(sample for sample in train if sample.name not in chosen),

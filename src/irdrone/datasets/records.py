@@ -1,5 +1,6 @@
 """What every reader returns, whatever the layout on disk."""
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,3 +66,8 @@ class Dataset:
     samples: tuple[Sample, ...]
     notes: tuple[str, ...] = ()
     partitioned: bool = False
+
+    def fingerprint(self) -> str:
+        """The same for the same frame names and sizes, wherever the dataset is kept."""
+        frames = sorted((sample.name, sample.width, sample.height) for sample in self.samples)
+        return f"{zlib.crc32(ascii(frames).encode()):08x}"

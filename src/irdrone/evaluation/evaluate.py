@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from irdrone.core.card import ModelCard
 from irdrone.core.console import say, tracked
 from irdrone.core.detections import Detections
 from irdrone.core.errors import UsageError
@@ -21,28 +22,29 @@ from irdrone.inference.stages import Runtime
 
 def evaluate(
     data: str | Path,
-    detector: Detector | None = None,
+    detector: Detector | str | Path | None = None,
     *,
     split: str | Path | None = None,
     part: str | None = None,
     class_map: Mapping[str, str | None] | None = None,
 ) -> Scores:
-    """Score `detector` (by default the bundled model) on a dataset.
+    """Score a detector or a model (by default the bundled one) on a dataset.
 
     Classes are paired by name. Labelled objects of a class that the model lacks are background, so a drone reported
     on a bird is a false positive; so is a detection of a class that the dataset lacks.
 
     Args:
         split: a CSV file that replaces the dataset's own split.
-        part: `train`, `val`, `test` or `all`; by default the held-out part, or everything where there is no split.
+        part: `train`, `val`, `test` or `all`; by default the held-out part. Where there is none, everything, or the
+            validation slice if the model was trained on this dataset.
     """
     if part not in (None, "all", *PARTS):
         raise UsageError(f"the part is train, val, test or all, not {part!r}")
-    detector = detector or Detector()
+    detector = detector if isinstance(detector, Detector) else Detector(detector)
     dataset = open_dataset(data, split, class_map)
     for note in dataset.notes:
         say(note)
-    samples = _in_model_classes(_choose(dataset, part), dataset.classes, detector.card.classes)
+    samples = _in_model_classes(_choose(dataset, part, detector.card), dataset.classes, detector.card.classes)
     frames = tracked(load_frames(samples), len(samples), "scoring")
     return score_frames(detector.runtime, frames, detector.conf)
 
@@ -57,11 +59,12 @@ def score_frames(runtime: Runtime, frames: Iterable[tuple[Sample, np.ndarray]], 
     return score(samples, found, threshold)
 
 
-def _choose(dataset: Dataset, part: str | None) -> Sequence[Sample]:
+def _choose(dataset: Dataset, part: str | None, card: ModelCard) -> Sequence[Sample]:
     parts = partition(dataset)
     if part is None:
         published = {sample.part for sample in dataset.samples} & {"val", "test"}
-        part = "test" if parts.test else "val" if published else "all"
+        learned = dataset.fingerprint() in card.training.get("datasets", ())
+        part = "test" if parts.test else "val" if published or learned else "all"
     samples = dataset.samples if part == "all" else getattr(parts, part)
     if not samples:
         raise UsageError(f"{dataset.root}: has no {part} frames ({parts.note})")

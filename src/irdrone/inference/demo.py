@@ -10,13 +10,16 @@ from irdrone.media.drawing import annotate
 from irdrone.media.images import write_image
 
 DRONES = 4
+PICTURE = "irdrone-demo.png"
 
 
-def demo(out: str | Path = "irdrone-demo.png") -> Detections:
+def demo(out: str | Path = PICTURE) -> Detections:
     """Detect in a synthetic thermal scene, and write the annotated picture to the PNG file `out`."""
     out = Path(out)
     if out.suffix.lower() != ".png":
         raise UsageError(f"{out}: the picture's name must end in .png")
+    if out.exists() and out.name != PICTURE:
+        raise UsageError(f"{out}: already exists")
     frame, _ = scene(seed=4, drones=DRONES)
     found = Detector()(frame)
     out.parent.mkdir(parents=True, exist_ok=True)

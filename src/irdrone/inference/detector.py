@@ -44,8 +44,10 @@ class Detector:
 
 
 def _only_page(path: str | Path) -> np.ndarray:
-    from irdrone.media.sources import read_frames
+    from irdrone.media.sources import find_sources, read_frames
 
+    if find_sources([path]) != [Path(path)]:
+        raise InputError(f"{path}: is a folder or a pattern; irdrone.detect gives a result for each file")
     frames = read_frames(path)
     first = next(frames)
     if next(frames, None) is not None:

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import chain, count, takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
 import numpy as np
 
 from irdrone.core.detections import Detections
-from irdrone.core.errors import UsageError
+from irdrone.core.errors import InputError, UsageError
+from irdrone.core.files import unused
 from irdrone.media.drawing import annotate
 from irdrone.media.images import write_image
 from irdrone.media.sources import is_video
@@ -23,6 +24,9 @@ class Pictures:
     def __init__(self, out: Path, inputs: Sequence[Path]) -> None:
         if out.exists() and not out.is_dir():
             raise UsageError(f"{out}: is not a folder")
+        out.mkdir(parents=True, exist_ok=True)
+        if not os.access(out, os.W_OK):
+            raise UsageError(f"{out}: may not be written to")
         self._out = out
         levels = zip(*(_folder_parts(path) for path in inputs if os.path.lexists(path)), strict=False)
         self._shared_parts = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
@@ -40,12 +44,14 @@ class Pictures:
 
     def _free_name(self, source: Path, tag: str, suffix: str) -> Path:
         folder = self._out.joinpath(*_folder_parts(source)[self._shared_parts :])
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{source}: its picture cannot go in {folder}: {error.strerror}") from error
         stem = source.stem
         while len(os.fsencode(stem)) > _LONGEST_STEM_BYTES:
             stem = stem[:-1]
-        names = (folder / f"{stem}{tag}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
-        return next(name for name in names if not os.path.lexists(name))
+        return unused(folder / f"{stem}{tag}{suffix}")
 
 
 def _folder_parts(path: Path) -> tuple[str, ...]:

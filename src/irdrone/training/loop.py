@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from irdrone.core.console import progress_bar, say
+from irdrone.core.console import progress as progress_bar
+from irdrone.core.console import say
 from irdrone.core.errors import TrainingError
 from irdrone.evaluation.scores import Scores
 from irdrone.training.checkpoint import CHECKPOINT_FILE, Journal, save_checkpoint
@@ -53,12 +54,14 @@ class Loop:
         for name, value in self._own.items():
             value.copy_(tensors[name][self._team.rank])
 
-    def run(self, journal: Journal) -> None:
+    def run(self, journal: Journal, score_start: bool) -> None:
+        """With `score_start`, the starting weights are a candidate too, so that fine-tuning cannot end up worse."""
         recipe, recent = self._recipe, []
+        if score_start and not journal.validations and self._team.leads:
+            self._check(journal, 0.0)
         started, saved_s = time.monotonic() - journal.seconds, journal.seconds
         self._save(journal)
-        with progress_bar(self._team.leads) as bar:
-            task = bar.add_task("training", total=1)
+        with progress_bar(1, show=self._team.leads) as report:
             while (progress := recipe.progress(journal.step, journal.seconds)) < 1:
                 recent.append(self._step(journal.step, recipe.rate_at(progress)))
                 journal.step += 1
@@ -67,9 +70,8 @@ class Loop:
                 if len(recent) == _STEPS_PER_POINT or progress == 1:
                     means = {name: float(np.mean([losses[name] for losses in recent])) for name in recent[0]}
                     journal.losses.append({"step": journal.step, **means})
-                    bar.update(task, description=f"step {journal.step}, loss {sum(means.values()):.3f}")
+                    report(progress, f"step {journal.step}, loss {sum(means.values()):.3f}")
                     recent = []
-                bar.update(task, completed=progress)
                 due = int(progress * recipe.validations) > int(_last_validated(journal) * recipe.validations)
                 if due and self._team.leads:
                     self._check(journal, progress)
@@ -85,7 +87,10 @@ class Loop:
         norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), 20.0, foreach=True)
         if not torch.isfinite(total + norm):
             kept = self._out / CHECKPOINT_FILE
-            raise TrainingError(f"the loss is not finite at step {step}; the last good checkpoint is {kept}")
+            raise TrainingError(
+                f"the loss is not finite at step {step}; the last good checkpoint is {kept}. "
+                "Try a lower --rate, with a new --out"
+            )
         self._optimiser.step(rate)
         return {name: value.item() for name, value in losses.items()}
 

@@ -11,7 +11,9 @@ import torch
 
 from irdrone.core.card import ModelCard
 from irdrone.core.console import say
-from irdrone.core.errors import UsageError
+from irdrone.core.errors import InputError, UsageError
+from irdrone.curation.destinations import refuse_inside
+from irdrone.datasets.readers.layouts import root_of
 from irdrone.evaluation.evaluate import score_frames
 from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE
 from irdrone.inference.torch_runtime import TorchRuntime
@@ -80,12 +82,14 @@ def train(
         card = replace(
             card,
             classes=material.classes,
-            alert_classes=("drone",) if "drone" in material.classes else material.classes,
+            alert_classes=_alert_classes(material.classes),
             masks=any(label.mask for frame in labels for label in frame),
             sources=tuple(dict.fromkeys([*card.sources, *sources])),
             commands=(*card.commands, _command(datasets, options, team.size)),
         )
 
+        if not team.all_equal(material.checksum()):
+            raise InputError("the processes of this run were given different data")
         network = build_network(card, parent, seed)
         settings = {**asdict(recipe), "data checksum": material.checksum(), "processes": team.size}
         settings["starting model"] = _digest(parent[0]) if parent else card.architecture
@@ -101,13 +105,17 @@ def train(
             loop.restore(tensors)
             if team.leads:
                 say(f"resuming at step {journal.step}")
-        loop.run(journal)
+        loop.run(journal, score_start=parent is not None and set(card.classes) <= set(parent[1].classes))
 
     if team.leads:
         spent = {"steps": journal.step, "minutes": round(journal.seconds / 60, 1), "device": team.device.type}
-        spent |= {"validation": journal.validations[journal.best]}
+        spent |= {"datasets": list(material.fingerprints), "validation": journal.validations[journal.best]}
         card = release(network, replace(card, training=spent), material, out)
         say(f"wrote {out / ONNX_FILE} and {out / WEIGHTS_FILE}, with a threshold of {card.threshold}")
+        if not card.training["validation"]["step"]:
+            say("warning: training did not beat the starting weights on validation, so those were kept")
+        if not card.training["validation"]["f1"]:
+            say("warning: this model finds no validation target; check the labels, or train for longer")
     return card
 
 
@@ -115,12 +123,17 @@ def _paths(given: Paths) -> list[Path]:
     return [Path(given)] if isinstance(given, str | Path) else [Path(path) for path in given]
 
 
+def _alert_classes(classes: tuple[str, ...]) -> tuple[str, ...]:
+    harmless = ("airplane", "bird", "helicopter")
+    return ("drone",) if "drone" in classes else tuple(name for name in classes if name not in harmless)
+
+
 def _claim(out: Path, datasets: Sequence[Path], resume: bool) -> None:
     """Make the run's folder, unless that would lose an earlier run or write into a dataset."""
     if not datasets:
         raise UsageError("there is no dataset to train on")
-    if any(out.resolve().is_relative_to(path.resolve()) for path in datasets):
-        raise UsageError(f"{out}: is inside the dataset, which is never written to")
+    for path in datasets:
+        refuse_inside(out, root_of(path.resolve()))
     used = any((out / name).exists() for name in (CHECKPOINT_FILE, ONNX_FILE, WEIGHTS_FILE))
     if used and not resume:
         raise UsageError(f"{out}: already holds a run; go on with it by --resume, or choose another --out")

@@ -35,6 +35,10 @@ class Team:
         distributed.all_gather(parts, mine)
         return torch.stack(parts)
 
+    def all_equal(self, checksum: str) -> bool:
+        """Whether every process has the same hexadecimal `checksum`."""
+        return len(self.gather(torch.tensor([int(checksum, 16)])).unique()) == 1
+
     def agree(self, value: float) -> float:
         """The leader's `value`."""
         return float(self.gather(torch.tensor([value], dtype=torch.float64))[0])

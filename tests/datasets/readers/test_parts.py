@@ -34,8 +34,13 @@ def test_three_published_parts_are_kept():
 def test_a_lone_held_out_part_is_the_test_set(name):
     parts = parts_of(images(200, "train") + images(30, name))
     assert parts.test == tuple(images(30, name))
-    assert (len(parts.train), len(parts.val)) == (188, 12)
-    assert parts.note.startswith("188 train, 12 val and 30 test frames")
+    assert (len(parts.train), len(parts.val)) == (170, 30)
+    assert parts.note.startswith("170 train, 30 val and 30 test frames")
+
+
+@pytest.mark.parametrize(("count", "val"), [(600, 60), (2000, 120)])
+def test_larger_sets_give_up_a_smaller_share(count, val):
+    assert len(parts_of(images(count, "train") + images(30, "test")).val) == val
 
 
 @pytest.mark.parametrize(("count", "val"), [(1, 0), (2, 1), (3, 1), (200, 30)])

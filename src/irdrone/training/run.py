@@ -19,12 +19,13 @@ from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE
 from irdrone.inference.torch_runtime import TorchRuntime
 from irdrone.training.checkpoint import CHECKPOINT_FILE, Journal, load_checkpoint
 from irdrone.training.crops import Crops
+from irdrone.training.label_completion import complete_labels
 from irdrone.training.loop import Loop
 from irdrone.training.material import gather
 from irdrone.training.recipe import DEFAULT_MINUTES, FINE_TUNING_RATE, Recipe
 from irdrone.training.release import release
 from irdrone.training.scout_lessons import ScoutLessons
-from irdrone.training.starting_point import build_network, complete_labels, load_parent
+from irdrone.training.starting_point import build_network, load_parent
 from irdrone.training.team import join_team
 
 Paths = str | Path | Sequence[str | Path]

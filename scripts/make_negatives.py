@@ -7,13 +7,14 @@ import sys
 from pathlib import Path
 
 import cv2
+import numpy as np
 from skimage import data
 
-from irdrone.datasets.synthetic import clutter
+from irdrone.datasets.synthetic import clutter, overlay, scene
 from irdrone.media.images import write_image
 
 PHOTOGRAPHS = ("astronaut", "brick", "camera", "chelsea", "coffee", "grass", "gravel", "rocket", "text")
-SYNTHETIC_FRAMES = 120
+SYNTHETIC_FRAMES, OVERLAID_FRAMES = 120, 40
 
 
 def main(folder: Path) -> None:
@@ -26,6 +27,8 @@ def main(folder: Path) -> None:
             photograph = cv2.rotate(photograph, cv2.ROTATE_90_CLOCKWISE)
     for seed in range(SYNTHETIC_FRAMES):
         write_image(folder / f"synthetic-{seed}.png", clutter(seed))
+    for seed in range(OVERLAID_FRAMES):
+        write_image(folder / f"overlaid-{seed}.png", np.where(*overlay(seed), scene(1000 + seed, drones=0)[0]))
 
 
 if __name__ == "__main__":

@@ -77,6 +77,37 @@ def clutter(seed: int, width: int = 640, height: int = 512) -> np.ndarray:
     return _through_camera(frame, rng, rng.uniform(0.6, 1.5))
 
 
+def overlay(seed: int, width: int = 640, height: int = 512) -> tuple[np.ndarray, np.ndarray]:
+    """What a camera burns into its picture: where (H, W) booleans are set, text and reticles of the given grey levels."""
+    rng = np.random.default_rng(seed)
+    ink, levels = np.zeros((height, width), np.uint8), np.zeros((height, width), np.uint8)
+    for row in range(24, height - 16, 56):
+        for column in range(24, width - 48, 104):
+            x, y = (rng.integers(0, 24, 2) + (column, row)).tolist()
+            if rng.random() < 0.6:
+                text = "".join(rng.choice(list("0123456789.:+-/*%NESWxTHFZ[]<>"), rng.integers(1, 7)))
+                font = int(rng.choice([cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX]))
+                cv2.putText(ink, text, (x, y), font, rng.uniform(0.3, 0.75), 255)
+            else:
+                _reticle(ink, rng, x + 24, y)
+            levels[max(row - 24, 0) : row + 56, column - 8 : column + 104] = rng.choice([0, 200, 235, 255, 255])
+    return ink > 127, levels
+
+
+def _reticle(ink: np.ndarray, rng: np.random.Generator, x: int, y: int) -> None:
+    arm, line, kind = int(rng.integers(4, 22)), int(rng.choice([1, 1, 2])), rng.random()
+    gap = int(rng.choice([0, 0, 1, 2])) * arm // 4
+    for across, down in ((1, 0), (0, 1), (-1, 0), (0, -1)):
+        if kind < 0.75:
+            cv2.line(ink, (x + across * gap, y + down * gap), (x + across * arm, y + down * arm), 255, line)
+        else:
+            corner = np.array([across - down, across + down])
+            bend = (x, y) + corner * arm
+            cv2.polylines(ink, [bend - np.array([[1, 0], [0, 0], [0, 1]]) * corner * arm // 2], False, 255, line)
+    if kind < 0.25:
+        cv2.circle(ink, (x, y), int(arm * rng.uniform(0.5, 1)), 255, line)
+
+
 def _texture(rng: np.random.Generator, width: int, height: int, coarsest_px: float, finest_px: float) -> np.ndarray:
     """Smooth noise of about unit spread, with detail between the two sizes."""
     total, cell, weight = np.zeros((height, width), np.float32), coarsest_px, 0.9

@@ -10,6 +10,7 @@ from irdrone.core import boxes
 from irdrone.core.masks import Mask
 from irdrone.core.resample import resample
 from irdrone.core.scout_geometry import LARGEST, MARGIN, STRIDE, WINDOW, Window, find_peaks, with_margin
+from irdrone.datasets.pasting import lift, paste
 from irdrone.datasets.records import Label
 from irdrone.training.augment import Look, View, degrade
 from irdrone.training.frame_store import FrameStore
@@ -18,6 +19,7 @@ from irdrone.training.mining import Mining
 
 TILE = 96
 SCAN = 384
+_MOVED_SHARE = 0.35
 _SHORTEST_PX = 3.5  # No target is shrunk below this.
 
 
@@ -48,6 +50,7 @@ class Crops:
         self._store, self._labels, self._first_negative = store, labels, first_negative
         self._targets = [(frame, label) for frame, within in enumerate(labels) for label in within if not label.crowd]
         self._masks = [Mask.from_rle(label.mask) if label.mask else None for _, label in self._targets]
+        self._several_classes = len({label.class_id for _, label in self._targets}) > 1
         self.mining = Mining(len(self._targets))
 
     def tiles(self, rng: np.random.Generator, mosaics: int) -> Tiles:
@@ -86,7 +89,10 @@ class Crops:
             corner = np.floor(boxes.centres(guess) - reach / look.zoom)
             view = View(corner[0], corner[1], math.ceil(2 * reach + look.zoom), look)
             window = Window.around(*view.to_patch(guess).tolist())
-            pixels.append(window.cut(degrade(view.cut(self._store[frame]), look.inverted, rng)))
+            patch = view.cut(self._store[frame])
+            if target is not None and self._several_classes and rng.random() < _MOVED_SHARE:
+                patch = self._moved(rng, patch, view.to_patch(xyxy), look)
+            pixels.append(window.cut(degrade(patch, look.inverted, rng)))
             steps.append([window.step])
             if target is not None:
                 answers.append(self._answer(target, view, window))
@@ -114,6 +120,18 @@ class Crops:
         false = np.flatnonzero(~(near & whole).any(1))
         for index in false[np.argsort(-heat[false], kind="stable")[:3]]:
             self.mining.add_peak(frame, xyxy[index], heat[index], view.look)
+
+    def _moved(self, rng: np.random.Generator, patch: np.ndarray, xyxy: np.ndarray, look: Look) -> np.ndarray:
+        """The target on another frame's background, so that its scene cannot give its class away.
+
+        The patch stays as it is where the new background would hide the target.
+        """
+        frame = int(rng.integers(self._first_negative))
+        spot = np.tile(rng.random(2) * self._store[frame].shape[::-1], 2)
+        host = self._place(rng, frame, spot, look, len(patch)).cut(self._store[frame])
+        lifted, left, top = lift(patch, np.clip(xyxy, 0, len(patch) - 1))
+        visible = 5 * host.std() < lifted.max() < 290 - host.mean()
+        return paste(host, lifted, left, top) if visible else patch
 
     def _target(self, rng: np.random.Generator, target: int, longest_px: float) -> tuple[int, np.ndarray, Look]:
         frame, label = self._targets[target]

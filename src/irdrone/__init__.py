@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from irdrone.inference.demo import demo as demo
     from irdrone.inference.detector import Detector as Detector
     from irdrone.models.catalogue import list_models as list_models
+    from irdrone.tracking.files import track as track
+    from irdrone.tracking.tracker import Tracker as Tracker
     from irdrone.training.run import train as train
 
 _HOMES = {
@@ -25,11 +27,13 @@ _HOMES = {
     "InputError": "core.errors",
     "IrdroneError": "core.errors",
     "ModelCard": "core.card",
+    "Tracker": "tracking.tracker",
     "UsageError": "core.errors",
     "demo": "inference.demo",
     "detect": "inference.batch",
     "evaluate": "evaluation.evaluate",
     "list_models": "models.catalogue",
+    "track": "tracking.files",
     "train": "training.run",
 }
 

@@ -7,15 +7,16 @@ from typing import Annotated
 
 import typer
 
-from irdrone.cli import data, demo, detect, evaluate, models, train
+from irdrone.cli import data, demo, detect, evaluate, models, track, train
 from irdrone.core.console import say
 from irdrone.core.errors import IrdroneError, UsageError
 
-_TRAIN_EXTRA = {"matio", "matplotlib", "onnx", "onnxscript", "safetensors", "scipy", "torch", "yaml"}
+_TRAIN_EXTRA = {"matio", "matplotlib", "onnx", "onnxscript", "safetensors", "torch", "yaml"}
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
 app.command()(detect.detect)
+app.command()(track.track)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command()(models.models)

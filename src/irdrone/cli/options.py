@@ -13,6 +13,11 @@ ModelOption = Annotated[
 RuntimeOption = Annotated[str | None, typer.Option(help="openvino, onnxruntime or torch.", show_default="the fastest")]
 ConfOption = Annotated[float | None, typer.Option(help="The lowest confidence, 0 to 1.", show_default="the model's")]
 ThreadsOption = Annotated[int | None, typer.Option(help="Threads for the networks.", show_default="one per core")]
+AlertConfOption = Annotated[
+    float | None, typer.Option(help="How sure a track must be to raise its alert, 0 to 1.", show_default="0.6")
+]
+MotionOption = Annotated[bool, typer.Option(help="Also look for targets that only their motion reveals.")]
+FpsOption = Annotated[float, typer.Option(help="The frame rate of clips that are folders of images.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SplitOption = Annotated[Path | None, typer.Option(help="A CSV file that puts images or clips in train, val and test.")]
 ClassMapOption = Annotated[

@@ -1,6 +1,6 @@
 """The one result type."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,8 @@ class Detections:
         confidence: (N,) float32 in 0..1.
         class_id: (N,) indices into `classes`.
         mask_crops: one small mask per detection, or None from a box-only model.
+        class_scores: (N, classes) probabilities of each class, from a model that gives them.
+        track_id: (N,) ids from a tracker, or None.
     """
 
     xyxy: np.ndarray
@@ -27,9 +29,23 @@ class Detections:
     classes: tuple[str, ...]
     height: int
     width: int
+    class_scores: np.ndarray | None = None
+    track_id: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.xyxy)
+
+    def take(self, indices: np.ndarray) -> "Detections":
+        """The detections at an array of integer indices, in that order."""
+        return replace(
+            self,
+            xyxy=self.xyxy[indices],
+            confidence=self.confidence[indices],
+            class_id=self.class_id[indices],
+            mask_crops=None if self.mask_crops is None else tuple(self.mask_crops[index] for index in indices),
+            class_scores=None if self.class_scores is None else self.class_scores[indices],
+            track_id=None if self.track_id is None else self.track_id[indices],
+        )
 
     @property
     def labels(self) -> list[str]:
@@ -52,6 +68,8 @@ class Detections:
                 "confidence": round(float(self.confidence[index]), 4),
                 "label": label,
             }
+            if self.track_id is not None:
+                record["track_id"] = int(self.track_id[index])
             if self.mask_crops is not None:
                 record["mask"] = self.mask_crops[index].to_rle(self.height, self.width)
             records.append(record)

@@ -45,7 +45,8 @@ def open_dataset(
         for message in split.unmatched():
             reading.problem(message)
         for name, sample in reading.samples.items():
-            reading.samples[name] = replace(sample, part=split.claim(name, sample.recording))
+            key = name, sample.recording
+            reading.samples[name] = replace(sample, part=split.claim(*key), distance=split.distance(*key))
     dataset = reading.finish(layout)
     if not dataset.samples and not reading.problems:
         raise InputError("; ".join((f"{path}: holds no labelled frames", *dataset.notes)))

@@ -19,6 +19,7 @@ class Label:
         mask: its outline, or None in a box-only set.
         crowd: a region that counts as neither target nor background.
         loose: the box holds the target but does not fit it, so it is matched by centre and teaches no box size.
+        track_id: the same for one object throughout its recording, where the layout tells.
     """
 
     xyxy: tuple[float, float, float, float]
@@ -26,6 +27,7 @@ class Label:
     mask: Rle | None = None
     crowd: bool = False
     loose: bool = False
+    track_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,7 @@ class Sample:
         frame: its index in a video file, or None for an image.
         part: `train`, `val` or `test` as published, or None where the layout has no split.
         recording: the clip that it came from, where the layout tells.
+        distance: a word for how far away its targets are, where a split file tells.
     """
 
     name: str
@@ -48,6 +51,7 @@ class Sample:
     frame: int | None = None
     part: str | None = None
     recording: str | None = None
+    distance: str | None = None
 
 
 @dataclass(frozen=True)

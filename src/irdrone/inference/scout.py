@@ -18,25 +18,31 @@ _SMALLEST_WHEN_SHRUNK = 14  # Anything shorter in a shrunken copy is the finer c
 
 def detect(runtime: Runtime, grey: np.ndarray, conf: float) -> Detections:
     """Find the targets in an (H, W) uint8 frame."""
-    height, width = grey.shape
-    # Confidence is at most √heat, so a candidate below conf² cannot pass and needs no second look.
-    xyxy, heat = propose(runtime, grey, min(max(conf * conf, MIN_HEAT), 0.999))
-    confidence, class_id = np.zeros(0, np.float32), np.zeros(0, np.int64)
+    return examine(runtime, grey, *propose(runtime, grey, conf), conf)
+
+
+def examine(runtime: Runtime, grey: np.ndarray, xyxy: np.ndarray, heat: np.ndarray, conf: float) -> Detections:
+    """Look closely at candidate boxes, each with a prior belief `heat`, and keep those that hold a target."""
+    card = runtime.card
+    confidence, classes = np.zeros(0, np.float32), np.zeros((0, len(card.classes)), np.float32)
     masks: list[Mask] = []
     if len(xyxy):
         windows = [Window.around(*box) for box in xyxy.tolist()]
         target, classes, xyxy, quality, logits = refine(runtime, grey, windows)
         confidence = np.sqrt(heat * target) * quality * classes.max(1)
         keep = _distinct(xyxy, confidence, conf)
-        xyxy, confidence, class_id = xyxy[keep], confidence[keep], classes[keep].argmax(1)
-        if runtime.card.masks:
+        xyxy, confidence, classes = xyxy[keep], confidence[keep], classes[keep]
+        if card.masks:
             masks = [place_mask(logits[index], windows[index], box) for index, box in zip(keep, xyxy, strict=True)]
-    crops = tuple(masks) if runtime.card.masks else None
-    return Detections(xyxy.astype(np.float32), confidence, class_id, crops, runtime.card.classes, height, width)
+    crops = tuple(masks) if card.masks else None
+    height, width = grey.shape
+    xyxy = xyxy.astype(np.float32)
+    return Detections(xyxy, confidence, classes.argmax(1), crops, card.classes, height, width, classes)
 
 
-def propose(runtime: Runtime, grey: np.ndarray, min_heat: float) -> tuple[np.ndarray, np.ndarray]:
-    """Candidate boxes and their heat, hottest first."""
+def propose(runtime: Runtime, grey: np.ndarray, conf: float) -> tuple[np.ndarray, np.ndarray]:
+    """The candidate boxes that could reach a confidence of `conf`, which is at most √heat, and their heat."""
+    min_heat = min(max(conf * conf, MIN_HEAT), 0.999)
     found = []
     for scale, level in pyramid(grey):
         xyxy, heat = find_peaks(runtime.run("propose", with_margin(level))[0][0], min_heat)

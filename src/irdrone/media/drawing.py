@@ -1,6 +1,7 @@
 """Pictures of results: the scene with its targets marked, a zoomed inset of each beside it, and a caption below."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -39,7 +40,12 @@ class _Style:
 
 
 def annotate(
-    picture: np.ndarray, found: Detections, caption: str | None = None, *, fixed_size: bool = False
+    picture: np.ndarray,
+    found: Detections,
+    caption: str | None = None,
+    *,
+    fixed_size: bool = False,
+    trails: Sequence[np.ndarray] = (),
 ) -> np.ndarray:
     """Draw `found` on a copy of `picture`, which is enlarged by a whole factor if it is small.
 
@@ -48,6 +54,7 @@ def annotate(
         caption: a line to show under the scene.
         fixed_size: for video. The result's size depends on H and W alone, and the three most confident targets get
             insets. Otherwise every target gets one.
+        trails: for each target, the (K, 2) points that it came along.
 
     Returns:
         RGB uint8, with the scene at its top-left corner.
@@ -65,6 +72,8 @@ def annotate(
     canvas = np.full((1, width + panel, 3), _BACKGROUND, np.uint8).repeat(body + style.text_height + style.gap, 0)
     scene = canvas[:height, :width]
     scene[:] = _enlarge(rgb, zoom)
+    for index, trail in enumerate(trails):
+        _trail(scene, trail * zoom, found.xyxy[index] * zoom, _colour(found, index), style.line)
     _mark_scene(scene, found, zoom, style)
     for index in range(insets):
         left, top = width + style.gap + index % columns * step_x, style.gap + index // columns * step_y
@@ -104,7 +113,7 @@ def _mark_scene(scene: np.ndarray, found: Detections, zoom: int, style: _Style) 
 
     taken = frames
     for index, frame in enumerate(frames):
-        text = _label(found, index, 16 * style.font, style) if len(found) <= _MAX_FULL_LABELS else str(index + 1)
+        text = _label(found, index, 16 * style.font, style) if len(found) <= _MAX_FULL_LABELS else _number(found, index)
         size = np.array([text_width(text, style.font) + style.gap, style.text_height])
         place = _free_place(frame, size, taken, frames, scene.shape)
         if place is None:
@@ -113,6 +122,14 @@ def _mark_scene(scene: np.ndarray, found: Detections, zoom: int, style: _Style) 
         scene[top:bottom, left:right] //= 4
         draw_text(scene, text, left + style.gap // 2, top, style.font, _colour(found, index))
         taken = np.vstack([taken, place])
+
+
+def _trail(scene: np.ndarray, points: np.ndarray, xyxy: np.ndarray, colour: Colour, line: int) -> None:
+    """A line along the points, which leaves the target itself clear."""
+    x1, y1, x2, y2 = np.maximum(xyxy + np.array([-3, -3, 3, 3]), 0).astype(int)
+    target = scene[y1:y2, x1:x2].copy()
+    cv2.polylines(scene, [points.astype(np.int32)], False, colour, line, cv2.LINE_AA)
+    scene[y1:y2, x1:x2] = target
 
 
 def _free_place(
@@ -179,8 +196,12 @@ def _label(found: Detections, index: int, width: int, style: _Style) -> str:
     """Number, class and confidence, with the class shortened to fit `width` pixels."""
     class_id = int(found.class_id[index])
     name = found.classes[class_id] if can_draw(found.classes[class_id]) else f"class {class_id}"
-    number, confidence = f"#{index + 1} ", f" {found.confidence[index]:.2f}"
+    number, confidence = f"#{_number(found, index)} ", f" {found.confidence[index]:.2f}"
     return number + shorten(name, style.font, width - text_width(number + confidence, style.font)) + confidence
+
+
+def _number(found: Detections, index: int) -> str:
+    return str(index + 1 if found.track_id is None else found.track_id[index])
 
 
 def _colour(found: Detections, index: int) -> Colour:

@@ -1,6 +1,7 @@
 """MOT: rows of `frame, id, x, y, w, h` and optionally `counted, class, visibility`, with frames from 1."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from irdrone.core.errors import InputError
@@ -50,7 +51,8 @@ def _labels(reading: Reading, clip: clips.Clip) -> list[list[Label]]:
                 raise LabelError(f"class {index} has no name; labels.txt names 1 to {len(names)}")
             name = names[index] if names else reading.unnamed_class(index, first=1)
             ignored = len(row) > 6 and row[6] == 0
-            frames[positions[frame]].append(reading.label(corners(*row[2:6]), name, clip.size, crowd=ignored))
+            label = reading.label(corners(*row[2:6]), name, clip.size, crowd=ignored)
+            frames[positions[frame]].append(replace(label, track_id=int(row[1]) if row[1] >= 0 else None))
     return frames
 
 

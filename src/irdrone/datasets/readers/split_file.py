@@ -17,6 +17,7 @@ class _Row:
     line: int
     key: str
     part: str
+    distance: str | None
     claimed: bool = False
 
 
@@ -35,11 +36,12 @@ class SplitFile:
             values = dict(zip(header, cells, strict=False))
             key = values.get(self._column, "").replace("\\", "/").removeprefix("./")
             part = PART_WORDS.get(fold(values.get("split", "")))
+            distance = fold(values.get("distance", "")) or None
             if not key:
                 problem(f"{path}, line {line}: the {self._column} is missing")
             elif part is None:
                 problem(f"{path}, line {line}: the split is {values.get('split', '')!r}, not train, val or test")
-            elif (earlier := self._rows.setdefault(key, _Row(line, key, part))).part != part:
+            elif (earlier := self._rows.setdefault(key, _Row(line, key, part, distance))).part != part:
                 problem(f"{path}, line {line}: {key} is in {part} here and in {earlier.part} on line {earlier.line}")
         if not self._rows:
             raise InputError(f"{path}: has no usable row below its header")
@@ -55,6 +57,11 @@ class SplitFile:
             return None
         row.claimed = True
         return row.part
+
+    def distance(self, name: str, recording: str | None) -> str | None:
+        """What the optional `distance` column says of a frame."""
+        row = self._row(name if self._column == "image" else recording or "")
+        return row.distance if row else None
 
     def lists_clip(self, recording: str, video: str | None) -> bool:
         """Whether any frame of a clip may be listed."""

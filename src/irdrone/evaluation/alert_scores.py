@@ -1,0 +1,112 @@
+"""How well alerts do their job. A drone here is a labelled object of any alert class."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from irdrone.evaluation.clips import Clip
+
+
+@dataclass(frozen=True)
+class AlertScores:
+    """The alerts that tracks raise at one `alert_conf`.
+
+    Attributes:
+        repeated_alerts: those on a drone that had had one.
+        false_alerts: those on anything but a drone.
+        median_time_to_alert_s: from a drone's first labelled frame; None if none was alerted.
+        other_clips: clips without a drone.
+    """
+
+    alert_conf: float
+    drones: int
+    drones_alerted: int
+    repeated_alerts: int
+    false_alerts: int
+    false_alerts_per_hour: float
+    median_time_to_alert_s: float | None
+    drone_clips: int
+    drone_clips_alerted: int
+    other_clips: int
+    other_clips_alerted: int
+
+
+class _Rise(NamedTuple):
+    """A track reaches a new height of threat, on this drone or on none."""
+
+    threat: float
+    time_s: float
+    drone: int | None
+
+
+class AlertLedger:
+    """An alert changes nothing in a track, so one pass over the clips gives the alerts at every `alert_conf`."""
+
+    def __init__(self, clips: Sequence[Clip], alert_classes: Collection[str]) -> None:
+        self.hours = sum(duration_s(clip) for clip in clips) / 3600
+        self._clips = [_rises(clip, alert_classes) for clip in clips]
+
+    def at(self, alert_conf: float) -> AlertScores:
+        tally: Counter[str] = Counter()
+        waits_s: list[float] = []
+        for first_seen_s, tracks in self._clips:
+            alerts = [
+                next(it for it in rises if it.threat >= alert_conf)
+                for rises in tracks
+                if rises[-1].threat >= alert_conf
+            ]
+            on_drones = sorted((it for it in alerts if it.drone is not None), key=lambda it: -it.time_s)
+            first = {it.drone: it.time_s - first_seen_s[it.drone] for it in on_drones if it.drone is not None}
+            waits_s += first.values()
+            tally["drones"] += len(first_seen_s)
+            tally["repeated"] += len(on_drones) - len(first)
+            tally["false"] += len(alerts) - len(on_drones)
+            kind = "drone clips" if first_seen_s else "other clips"
+            tally[kind] += 1
+            tally[f"{kind} alerted"] += bool(first if first_seen_s else alerts)
+        return AlertScores(
+            alert_conf,
+            tally["drones"],
+            len(waits_s),
+            tally["repeated"],
+            tally["false"],
+            tally["false"] / self.hours,
+            median(waits_s) if waits_s else None,
+            tally["drone clips"],
+            tally["drone clips alerted"],
+            tally["other clips"],
+            tally["other clips alerted"],
+        )
+
+    def within(self, false_alerts_per_hour: float) -> AlertScores:
+        """The lowest `alert_conf`, in hundredths, that keeps to the budget, as do all above it."""
+        kept = self.at(1.0)
+        for hundredths in np.arange(99, 4, -1).tolist():
+            if (scores := self.at(hundredths / 100)).false_alerts_per_hour > false_alerts_per_hour:
+                break
+            kept = scores
+        return kept
+
+
+def duration_s(clip: Clip) -> float:
+    frames = len(clip.moments)
+    return (clip.moments[-1].time_s - clip.moments[0].time_s) * frames / (frames - 1)
+
+
+def _rises(clip: Clip, alert_classes: Collection[str]) -> tuple[dict[int, float], list[list[_Rise]]]:
+    first_seen_s: dict[int, float] = {}
+    tracks: dict[int, list[_Rise]] = defaultdict(list)
+    for time_s, truths, reports in clip.moments:
+        for truth in truths:
+            if truth.label in alert_classes:
+                first_seen_s.setdefault(truth.identity, time_s)
+        for report in reports:
+            rises = tracks[report.track_id]
+            if not rises or report.threat > rises[-1].threat:
+                drone = next((identity for identity in report.on if identity in first_seen_s), None)
+                rises.append(_Rise(report.threat, time_s, drone))
+    return first_seen_s, list(tracks.values())

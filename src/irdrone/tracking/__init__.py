@@ -1,0 +1,1 @@
+"""Following targets through video, deciding what they are, and raising alerts."""

@@ -1,0 +1,120 @@
+"""Tracking in files, with results as JSON Lines, events, MOT text and annotated videos."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from pathlib import Path
+from shutil import copyfileobj
+from typing import IO
+
+import numpy as np
+
+from irdrone.core import boxes
+from irdrone.core.detections import Detections
+from irdrone.core.errors import InputError, UsageError
+from irdrone.core.files import replacing
+from irdrone.inference.batch import Batch, Sources, Summary
+from irdrone.inference.detector import Detector
+from irdrone.inference.lines import Lines
+from irdrone.inference.output_folder import OutputFolder
+from irdrone.media.sources import is_video
+from irdrone.media.video import Frame
+from irdrone.tracking.events import Event
+from irdrone.tracking.tracker import Tracker
+
+DEFAULT_FPS = 25.0
+
+
+def track(
+    sources: Sources,
+    detector: Detector | str | Path | None = None,
+    *,
+    jsonl: str | Path | None = None,
+    events: str | Path | None = None,
+    out: str | Path | None = None,
+    mot: str | Path | None = None,
+    alert_conf: float | None = None,
+    motion: bool = True,
+    fps: float = DEFAULT_FPS,
+    on_event: Callable[[Path, Event], None] | None = None,
+    on_error: Callable[[InputError], None] | None = None,
+) -> Summary:
+    """Track in videos, folders and globs. Each video is one clip, and so are the images of one folder.
+
+    A file that cannot be read is recorded in the summary, and the others go on.
+
+    Args:
+        jsonl: a file, or `-` for standard output, that gets one line per frame.
+        events: the same, for one line per event.
+        out: a folder for annotated videos and images. No file in it is overwritten.
+        mot: a folder for one MOT text file per clip that was read to its end.
+        alert_conf: see `Tracker`, as for `motion`.
+        fps: the rate of images, which have no timestamps.
+    """
+    check_fps(fps)
+    if jsonl and events and str(jsonl) != "-" and Path(jsonl).resolve() == Path(events).resolve():
+        raise UsageError(f"{events}: results and events need a file each")
+    ready = Tracker(detector, alert_conf=alert_conf).detector
+    with Batch(sources, ready.card.input_rule, jsonl, out, on_error) as batch:
+        lines = batch.enter_context(Lines(events, batch.paths, "event")) if events else None
+        folder = OutputFolder(Path(mot), batch.paths) if mot else None
+
+        def announce(source: Path, happened: Iterable[Event]) -> None:
+            if lines:
+                lines.begin()  # No events is a result too.
+            for event in happened:
+                batch.summary.alerts += event.event == "alert"
+                if lines:
+                    lines.write(event.to_record(str(source)))
+                if on_event:
+                    on_event(source, event)
+
+        for _, group in groupby(batch.paths, lambda path: path if is_video(path) else path.parent):
+            paths = list(group)
+            with tempfile.TemporaryFile("w+", encoding="utf-8") as rows:
+                tracker = Tracker(ready, alert_conf=alert_conf, motion=motion)
+                clip = _Clip(tracker, fps, announce, rows if folder else None)
+                whole = [batch.run(path, clip.analyse) for path in paths]
+                if clip.frames:
+                    announce(paths[-1], tracker.finish())
+                if folder and all(whole):
+                    rows.seek(0)
+                    with replacing(folder.free_name(paths[0], "", ".txt")) as scratch, scratch.open("w") as file:
+                        copyfileobj(rows, file)
+    return batch.summary
+
+
+def check_fps(fps: float) -> None:
+    if not 0 < fps < math.inf:
+        raise UsageError(f"the frame rate must be above 0, not {fps}")
+
+
+class _Clip:
+    """One tracker's way through a video, or through a run of images."""
+
+    def __init__(
+        self, tracker: Tracker, fps: float, announce: Callable[[Path, Iterable[Event]], None], rows: IO[str] | None
+    ) -> None:
+        self._tracker, self._fps, self._announce, self._rows = tracker, fps, announce, rows
+        self._alerted: set[int] = set()
+        self.frames = 0
+
+    def analyse(self, path: Path, frame: Frame, grey: np.ndarray) -> tuple[Frame, Detections, str]:
+        time_s = round(self.frames / self._fps, 6) if frame.time_s is None else frame.time_s
+        update = self._tracker.update(grey, time_s)
+        self._announce(path, update.events)
+        for event in update.events:
+            (self._alerted.add if event.event == "alert" else self._alerted.discard)(event.track_id)
+        if self._rows:
+            self._rows.writelines(_mot_rows(self.frames, update.found))
+        self.frames += 1
+        alerts = "".join(f"   ALERT #{number}" for number in sorted(self._alerted))
+        return Frame(frame.pixels, self.frames - 1, time_s), update.found, f"{time_s:.2f} s{alerts}"
+
+
+def _mot_rows(frame: int, found: Detections) -> Iterable[str]:
+    assert found.track_id is not None
+    for number, box, confidence in zip(found.track_id, found.xyxy, found.confidence, strict=True):
+        place = ",".join(f"{value:g}" for value in (*box[:2], *boxes.sizes(box)))
+        yield f"{frame + 1},{number},{place},{confidence:.4f},-1,-1,-1\n"

@@ -1,0 +1,72 @@
+"""Detecting in a video frame, with the help of the tracks so far and of what moves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from irdrone.core import boxes
+from irdrone.core.detections import Detections
+from irdrone.inference import scout
+from irdrone.inference.detector import Detector
+from irdrone.tracking.kalman import points
+from irdrone.tracking.linker import HOLDS, STARTS
+from irdrone.tracking.motion import MotionCue
+from irdrone.tracking.track import Track
+
+_EXPECTED_HEAT = 0.3  # What a track's prediction is worth, in place of the proposer's word.
+_MOVING_HEAT = 0.4
+_MOVES_PX_PER_S = 12
+
+
+def search(
+    detector: Detector, grey: np.ndarray, held: list[Track], cue: MotionCue | None, spots: np.ndarray
+) -> Detections:
+    """Detections down to the faintest that can hold a track.
+
+    With `scout`, the refiner also looks where each held track should be. Then it looks once more, with the scene
+    taken away, at the moving `spots` and moving tracks that it could not make out.
+    """
+    runtime, floor = detector.runtime, 0.6 * HOLDS * detector.conf
+    xyxy, heat = scout.propose(runtime, grey, STARTS * detector.conf)
+    expected = np.array([track.xyxy for track in held]).reshape(-1, 4)
+    if held:
+        near = _near(expected, xyxy)
+        heat = np.where(near.any(0), np.maximum(heat, _EXPECTED_HEAT), heat)
+        xyxy, heat = _joined(xyxy, heat, expected[~near.any(1)], _EXPECTED_HEAT)
+    found = scout.examine(runtime, grey, xyxy, heat, floor)
+    if cue is None:
+        return found
+
+    moving = expected[[abs(track.kalman.velocity_px_per_s) > _MOVES_PX_PER_S for track in held]]
+    unclear = np.concatenate([moving, spots[~_near(spots, moving).any(1)]]) if len(spots) else moving
+    if len(unclear) and len(found):
+        unclear = unclear[~_near(unclear, found.xyxy[presence(found) >= STARTS * detector.conf]).any(1)]
+    if not len(unclear) or (bare := cue.without_scene(grey, unclear)) is None:
+        return found
+    revealed = scout.examine(runtime, bare, unclear, np.full(len(unclear), _MOVING_HEAT, np.float32), floor)
+    return _merged(found, revealed)
+
+
+def presence(found: Detections) -> np.ndarray:
+    """The confidence that each detection is a target, of whichever class."""
+    return found.confidence if found.class_scores is None else found.confidence / found.class_scores.max(1)
+
+
+def _near(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Whether each of N boxes is centred on about the same spot as each of M, (N, M)."""
+    reach = 4 + np.maximum(boxes.sizes(a).max(1)[:, None], boxes.sizes(b).max(1)) / 2
+    return np.abs(points(a)[:, None] - points(b)) < reach
+
+
+def _joined(xyxy: np.ndarray, heat: np.ndarray, more: np.ndarray, their_heat: float) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate([xyxy, more]), np.concatenate([heat, np.full(len(more), their_heat, np.float32)])
+
+
+def _merged(one: Detections, other: Detections) -> Detections:
+    arrays = ("xyxy", "confidence", "class_id", "class_scores")
+    both = replace(
+        one,
+        **{name: np.concatenate([getattr(one, name), getattr(other, name)]) for name in arrays},
+        mask_crops=None if one.mask_crops is None else one.mask_crops + (other.mask_crops or ()),
+    )
+    return both.take(boxes.nms(both.xyxy, both.confidence, 0.1))

@@ -1,0 +1,149 @@
+"""The tracker that every interface calls."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from irdrone.core.detections import Detections
+from irdrone.core.errors import UsageError
+from irdrone.inference.detector import Detector
+from irdrone.tracking.camera import CameraMotion, Move, shrunk
+from irdrone.tracking.events import Event
+from irdrone.tracking.linker import Linker
+from irdrone.tracking.motion import MotionCue
+from irdrone.tracking.search import presence, search
+from irdrone.tracking.track import Track
+
+ALERT_CONF = 0.6
+_LONGEST_FREEZE_S = 1.0
+_FIRST_STEP_S = 0.04
+
+
+def checked_alert_conf(given: float | None) -> float:
+    if given is not None and not 0 < given <= 1:
+        raise UsageError(f"alert_conf must be above 0 and at most 1, not {given}")
+    return ALERT_CONF if given is None else given
+
+
+@dataclass(frozen=True)
+class Update:
+    """What one frame brought.
+
+    Attributes:
+        found: the confirmed tracks that were seen in it, each with its `track_id` and its class so far.
+        events: alerts, and the ends of tracks.
+        threat: for each of `found`, the confidence that is compared with `alert_conf`.
+    """
+
+    found: Detections
+    events: tuple[Event, ...]
+    threat: np.ndarray
+
+
+class Tracker:
+    """Follows the targets of one video or camera, and raises one alert for each that is of an alert class.
+
+    Args:
+        detector: a `Detector`, which several trackers may share, or a model for one; by default the bundled model.
+        alert_conf: how sure a track must be to raise its alert, 0..1.
+        motion: whether to look for moving targets that cannot be made out in a single frame.
+    """
+
+    def __init__(
+        self, detector: Detector | str | Path | None = None, *, alert_conf: float | None = None, motion: bool = True
+    ) -> None:
+        self.alert_conf = checked_alert_conf(alert_conf)
+        self.detector = detector if isinstance(detector, Detector) else Detector(detector)
+        card = self.detector.card
+        self._alerting = np.array([name in card.alert_classes for name in card.classes])
+        self._motion = motion
+        self._linker = Linker()
+        self._frame, self._time_s = -1, -math.inf
+        self._forget()
+
+    def update(self, frame: np.ndarray, time_s: float) -> Update:
+        """Take the next frame, an array as `Detector` takes it, and its time in seconds from any fixed moment."""
+        grey = self.detector.card.input_rule(np.asarray(frame))
+        ended = self._begin(time_s, grey.shape)
+        small = shrunk(grey)
+        if self._last and self._is_frozen(small):
+            return replace(self._last, events=())
+        self._small = small
+        move = self._camera.update(small) or Move()
+        spots = self._cue.update(grey, small, time_s, move) if self._cue else np.zeros((0, 4))
+        ended += self._ending(self._linker.advance(time_s, move))
+        found = search(self.detector, grey, self._linker.held(), self._cue, spots)
+        self._last = self._link(found, ended, grey)
+        return self._last
+
+    def update_detections(self, found: Detections, time_s: float) -> Update:
+        """Take detections made elsewhere, with the model's classes, in place of a frame."""
+        if found.classes != self.detector.card.classes:
+            raise UsageError(f"the detections' classes must be the model's: {', '.join(self.detector.card.classes)}")
+        ended = self._begin(time_s, (found.height, found.width))
+        return self._link(found, ended + self._ending(self._linker.advance(time_s, Move())), None)
+
+    def finish(self) -> tuple[Event, ...]:
+        """End the tracks that are left, as at the end of a video. Later frames start new ones, with new ids."""
+        self._forget()
+        return self._ending(self._linker.finish())
+
+    def _forget(self) -> None:
+        self._camera, self._cue = CameraMotion(), MotionCue() if self._motion else None
+        self._shape: tuple[int, ...] = ()
+        self._small = np.zeros(0)
+        self._last: Update | None = None
+        self._changed_s = self._linked_s = -math.inf
+
+    def _begin(self, time_s: float, shape: tuple[int, ...]) -> tuple[Event, ...]:
+        if not math.isfinite(time_s) or (self._shape and time_s < self._time_s):
+            raise UsageError(f"a frame's time must be finite, and not before the last one's, but is {time_s}")
+        ended = self.finish() if shape != self._shape else ()
+        self._frame, self._time_s, self._shape = self._frame + 1, float(time_s), shape
+        return ended
+
+    def _is_frozen(self, small: np.ndarray) -> bool:
+        """A thermal camera repeats its last frame while its shutter is closed. After a second it is a still scene."""
+        if cv2.norm(small, self._small, cv2.NORM_INF) > 1:
+            self._changed_s = self._time_s
+            return False
+        return self._time_s - self._changed_s < _LONGEST_FREEZE_S
+
+    def _link(self, found: Detections, events: tuple[Event, ...], grey: np.ndarray | None) -> Update:
+        step_s = self._time_s - self._linked_s if math.isfinite(self._linked_s) else _FIRST_STEP_S
+        self._linked_s = self._time_s
+        present = presence(found)
+        scores = np.eye(len(found.classes))[found.class_id] if found.class_scores is None else found.class_scores
+        sightings = self._linker.link(found, present / max(self.detector.conf, 0.01))
+        for track, index, weight in sightings:
+            track.verdict.add(scores[index], weight, step_s)
+            track.last_xyxy = found.xyxy[index]
+        sightings = self._linker.confirm(sightings)
+
+        indices = np.array([index for _, index, _ in sightings], int)
+        chances = np.array([track.verdict.chances() for track, _, _ in sightings]).reshape(-1, len(found.classes))
+        class_id = chances.argmax(1)
+        certainty = np.array([track.verdict.certainty() for track, _, _ in sightings])
+        threat = certainty * (chances @ self._alerting) * self._alerting[class_id]
+        for (track, _, _), level in zip(sightings, threat.tolist(), strict=True):
+            if level >= self.alert_conf and not track.alerted:
+                track.alerted = True
+                events += (self._event("alert", track, level),)
+        ids = np.array([track.id for track, _, _ in sightings], int)
+        tracked = replace(
+            found.take(indices), confidence=present[indices], class_id=class_id, class_scores=chances, track_id=ids
+        )
+        return Update(tracked, events, threat)
+
+    def _ending(self, tracks: list[Track]) -> tuple[Event, ...]:
+        return tuple(
+            self._event("track_ended", it, it.verdict.certainty() * it.verdict.chances().max()) for it in tracks
+        )
+
+    def _event(self, name: str, track: Track, confidence: float) -> Event:
+        label = self.detector.card.classes[track.verdict.chances().argmax()]
+        xyxy = tuple(round(value, 2) for value in track.last_xyxy.tolist())
+        return Event(name, self._time_s, track.id or 0, self._frame, label, round(float(confidence), 4), xyxy)

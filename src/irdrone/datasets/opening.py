@@ -80,14 +80,16 @@ def map_classes(dataset: Dataset, class_map: Mapping[str, str | None]) -> Datase
 def merge(datasets: Sequence[Dataset]) -> Dataset:
     """Mix datasets for one run.
 
-    Classes of one name become one class. Each dataset is partitioned by itself first, so what it holds out stays held
-    out. Names of samples and recordings gain their dataset's folder name as a prefix.
+    Classes of one name become one class, and `drone` comes first. Each dataset is partitioned by itself first, so what
+    it holds out stays held out.
+    Names of samples and recordings gain their dataset's folder name as a prefix.
     """
     if not datasets:
         raise UsageError("there is no dataset to merge")
     if len(datasets) == 1:
         return datasets[0]
-    classes = tuple(dict.fromkeys(name for dataset in datasets for name in dataset.classes))
+    names = dict.fromkeys(name for dataset in datasets for name in dataset.classes)
+    classes = tuple(sorted(names, key=lambda name: name != "drone"))
     samples = []
     notes = []
     prefixes: set[str] = set()

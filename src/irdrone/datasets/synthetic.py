@@ -78,12 +78,12 @@ def clutter(seed: int, width: int = 640, height: int = 512) -> np.ndarray:
 
 
 def overlay(seed: int, width: int = 640, height: int = 512) -> tuple[np.ndarray, np.ndarray]:
-    """What a camera burns into its picture: where (H, W) booleans are set, text and reticles of the given grey levels."""
+    """Text and reticles, as a camera burns them in: (H, W) booleans for where, and (H, W) grey levels."""
     rng = np.random.default_rng(seed)
     ink, levels = np.zeros((height, width), np.uint8), np.zeros((height, width), np.uint8)
     for row in range(24, height - 16, 56):
         for column in range(24, width - 48, 104):
-            x, y = (rng.integers(0, 24, 2) + (column, row)).tolist()
+            x, y = column + int(rng.integers(24)), row + int(rng.integers(24))
             if rng.random() < 0.6:
                 text = "".join(rng.choice(list("0123456789.:+-/*%NESWxTHFZ[]<>"), rng.integers(1, 7)))
                 font = int(rng.choice([cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX]))

@@ -24,7 +24,7 @@ Analysis = Callable[[Path, Frame, np.ndarray], tuple[Frame, Detections, str | No
 
 @dataclass
 class Summary:
-    """What `detect` or `track` did. `errors` has one entry for each file that could not be read to its end, or drawn."""
+    """What `detect` or `track` did. `errors` has an entry for each file that could not be read to its end, or drawn."""
 
     files: int = 0
     frames: int = 0

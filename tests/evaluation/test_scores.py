@@ -1,38 +1,23 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
+from evaluation.conftest import BOX, found, outlined, sample
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import irdrone
-from irdrone.core.detections import Detections
-from irdrone.core.masks import Mask
 from irdrone.curation.synth import write_synthetic
-from irdrone.datasets.records import Label, Sample
-from irdrone.evaluation.scores import score
-
-BOX = (10, 10, 20, 20)
+from irdrone.datasets.records import Label
+from irdrone.evaluation.scores import score as score_pairs
 
 
-def filled(box):
-    return Mask(box[0], box[1], np.ones((box[3] - box[1], box[2] - box[0]), bool))
-
-
-def sample(*labels):
-    return Sample("a", Path("a"), 100, 80, labels)
-
-
-def found(*rows):
-    """Rows of box, confidence and class."""
-    xyxy, confidence, class_id = zip(*rows, strict=True) if rows else ((), (), ())
-    arrays = np.array(xyxy, float).reshape(-1, 4), np.array(confidence), np.array(class_id, int)
-    return Detections(*arrays, tuple(filled(box) for box in xyxy), ("a", "b"), 80, 100)
+def score(samples, results, threshold):
+    return score_pairs(zip(samples, results, strict=True), threshold)
 
 
 def test_perfect_detections_score_1_and_none_score_0():
-    samples = [sample(Label(BOX, 0, filled(BOX).to_rle(80, 100)))]
+    samples = [sample(outlined(BOX))]
     perfect, blind = score(samples, [found((BOX, 0.9, 0))], 0.5), score(samples, [found()], 0.5)
     assert (perfect.box_ap, perfect.mask_ap, perfect.default.f1) == pytest.approx((1, 1, 1))
     assert (blind.box_ap, blind.mask_ap, blind.default.f1) == (0, 0, 0)

@@ -1,6 +1,6 @@
 """Scoring a detector on a dataset."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,11 @@ from irdrone.datasets.frames import load_frames
 from irdrone.datasets.opening import open_dataset
 from irdrone.datasets.parts import partition
 from irdrone.datasets.records import PARTS, Dataset, Sample
-from irdrone.evaluation.scores import SCORING_CONF, Scores, score
+from irdrone.evaluation.analysis import Analysis, analyse
+from irdrone.evaluation.backgrounds import backgrounds
+from irdrone.evaluation.coco_ap import SCORING_CONF
+from irdrone.evaluation.papers_ap import PAPERS_CONF
+from irdrone.evaluation.scores import Scores, score
 from irdrone.inference import scout
 from irdrone.inference.detector import Detector
 from irdrone.inference.stages import Runtime
@@ -27,8 +31,9 @@ def evaluate(
     split: str | Path | None = None,
     part: str | None = None,
     class_map: Mapping[str, str | None] | None = None,
-) -> Scores:
-    """Score a detector or a model (by default the bundled one) on a dataset.
+    report: str | Path | None = None,
+) -> Analysis:
+    """Score a detector or a model (by default the bundled one) on a dataset, and analyse its results.
 
     Classes are paired by name. Labelled objects of a class that the model lacks are background, so a drone reported
     on a bird is a false positive; so is a detection of a class that the dataset lacks.
@@ -37,6 +42,7 @@ def evaluate(
         split: a CSV file that replaces the dataset's own split.
         part: `train`, `val`, `test` or `all`; by default the held-out part. Where there is none, everything, or the
             validation slice if the model was trained on this dataset.
+        report: an HTML file to write, with plots and pictures. It may replace an earlier report and nothing else.
     """
     if part not in (None, "all", *PARTS):
         raise UsageError(f"the part is train, val, test or all, not {part!r}")
@@ -44,22 +50,38 @@ def evaluate(
     dataset = open_dataset(data, split, class_map)
     for note in dataset.notes:
         say(note)
-    samples = _in_model_classes(_choose(dataset, part, detector.card), dataset.classes, detector.card.classes)
+    card, runtime = detector.card, detector.runtime
+    part, chosen = _choose(dataset, part, card)
+    samples = _in_model_classes(chosen, dataset.classes, card.classes)
+    if report is not None:
+        from irdrone.evaluation.report import claim_report, write_report
+
+        claim_report(Path(report), dataset.root)
     frames = tracked(load_frames(samples), len(samples), "scoring")
-    return score_frames(detector.runtime, frames, detector.conf)
+    results = _detections(runtime, frames, min(PAPERS_CONF, detector.conf))
+    analysis, mistakes = analyse(results, card.classes, detector.conf, backgrounds(dataset.samples))
+    if report is not None:
+        split_note = f" of {Path(split).name}" if split else ""
+        about = {"Model": f"{card.architecture}, run by {runtime.name}", "Data": dataset.root.name}
+        about |= {"Part": part + split_note, "Training": card.commands[-1] if card.commands else "not recorded"}
+        write_report(Path(report), analysis, mistakes, card.input_rule, about)
+        say(f"wrote {report}")
+    return analysis
 
 
 def score_frames(runtime: Runtime, frames: Iterable[tuple[Sample, np.ndarray]], threshold: float) -> Scores:
-    """Score a model on samples, whose class ids are the model's, and their pixels."""
-    samples: list[Sample] = []
-    found: list[Detections] = []
+    """The headline figures alone, for samples whose class ids are the model's, and their pixels."""
+    return score(_detections(runtime, frames, min(SCORING_CONF, threshold)), threshold)
+
+
+def _detections(
+    runtime: Runtime, frames: Iterable[tuple[Sample, np.ndarray]], conf: float
+) -> Iterator[tuple[Sample, Detections]]:
     for sample, pixels in frames:
-        samples.append(sample)
-        found.append(scout.detect(runtime, runtime.card.input_rule(pixels), min(SCORING_CONF, threshold)))
-    return score(samples, found, threshold)
+        yield sample, scout.detect(runtime, runtime.card.input_rule(pixels), conf)
 
 
-def _choose(dataset: Dataset, part: str | None, card: ModelCard) -> Sequence[Sample]:
+def _choose(dataset: Dataset, part: str | None, card: ModelCard) -> tuple[str, Sequence[Sample]]:
     parts = partition(dataset)
     if part is None:
         published = {sample.part for sample in dataset.samples} & {"val", "test"}
@@ -69,7 +91,7 @@ def _choose(dataset: Dataset, part: str | None, card: ModelCard) -> Sequence[Sam
     if not samples:
         raise UsageError(f"{dataset.root}: has no {part} frames ({parts.note})")
     say(f"scoring {part}: {len(samples)} of {len(dataset.samples)} frames")
-    return samples
+    return part, samples
 
 
 def _in_model_classes(samples: Sequence[Sample], theirs: Sequence[str], ours: Sequence[str]) -> list[Sample]:

@@ -1,16 +1,13 @@
-"""All the figures for one set of detections. This module knows no model."""
+"""The headline figures for one set of detections. This module knows no model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-
-import numpy as np
 
 from irdrone.core.detections import Detections
 from irdrone.datasets.records import Sample
 from irdrone.evaluation.coco_ap import average_precision
-from irdrone.evaluation.matching import OperatingPoint, Tally, match
-
-SCORING_CONF = 0.01  # AP needs the whole precision-recall curve.
+from irdrone.evaluation.ledger import Ledger, record
+from irdrone.evaluation.matching import OperatingPoint
 
 
 @dataclass(frozen=True)
@@ -45,16 +42,13 @@ class Scores:
         return {name: round(value, 4) for name, value in {**figures, "merit": self.merit}.items() if value is not None}
 
 
-def score(samples: Sequence[Sample], found: Sequence[Detections], threshold: float) -> Scores:
-    """Score one `Detections` per sample. Both use the same class ids."""
-    pairs = zip(samples, found, strict=True)
-    outcome = np.concatenate([match(item.xyxy, item.class_id, sample.labels) for sample, item in pairs])
-    confidence = np.concatenate([item.confidence for item in found])
-    targets = [label for sample in samples for label in sample.labels if not label.crowd]
-    tally = Tally(confidence[outcome == 1], confidence[outcome == 0], len(targets), len(samples))
+def score(results: Iterable[tuple[Sample, Detections]], threshold: float) -> Scores:
+    """Score samples and their detections, which use the same class ids."""
+    return summarise(record(results), threshold)
 
-    tight = bool(targets) and not any(label.loose for label in targets)
-    outlined = tight and all(label.mask for label in targets) and found[0].mask_crops is not None
-    box_ap, box_ap50 = average_precision(samples, found, masks=False) if tight else (None, None)
-    mask_ap, mask_ap50 = average_precision(samples, found, masks=True) if outlined else (None, None)
-    return Scores(len(samples), len(targets), box_ap, box_ap50, mask_ap, mask_ap50, tally.at(threshold), tally.best())
+
+def summarise(ledger: Ledger, threshold: float) -> Scores:
+    box_ap, box_ap50 = ledger.mean_ap("box", average_precision) or (None, None)
+    mask_ap, mask_ap50 = ledger.mean_ap("mask", average_precision) or (None, None)
+    tally = ledger.tally()
+    return Scores(tally.frames, tally.targets, box_ap, box_ap50, mask_ap, mask_ap50, tally.at(threshold), tally.best())

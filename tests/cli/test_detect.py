@@ -147,7 +147,7 @@ def test_the_demo_finds_its_drones_and_says_that_they_are_synthetic(cli, tmp_pat
 
 
 def test_models_lists_scout_within_its_budget(cli):
-    (scout,) = json.loads(cli("models", "--json")[1])
+    scout = json.loads(cli("models", "--json")[1])[0]
     assert scout["name"] == "scout"
     assert 3e5 < scout["parameters"] < 1e6
     assert 1 < scout["gflops"] < 3

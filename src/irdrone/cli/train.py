@@ -11,9 +11,18 @@ from irdrone.cli.options import ClassMapOption, parse_class_map
 def train(
     data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Dataset folders or YOLO data.yaml files.")],
     out: Annotated[Path, typer.Option(help="The run's folder.")],
-    model: Annotated[str, typer.Option(help="scout (random weights), bundled, a run's folder or a .safetensors file.")],
+    model: Annotated[
+        str,
+        typer.Option(
+            help="A name from `irdrone models` (random weights), bundled, a run's folder or a .safetensors file."
+        ),
+    ],
     minutes: Annotated[float | None, typer.Option(help="Training time.", show_default="30")] = None,
     steps: Annotated[int | None, typer.Option(help="A budget in steps instead, which repeats exactly.")] = None,
+    recipe: Annotated[str, typer.Option(help="crop, or paper for the papers' models as published.")] = "crop",
+    epochs: Annotated[int | None, typer.Option(help="The paper recipe's budget.", show_default="the paper's")] = None,
+    batch: Annotated[int | None, typer.Option(help="Its images per step.", show_default="the paper's")] = None,
+    size: Annotated[int | None, typer.Option(help="Its input size.", show_default="640")] = None,
     split: Annotated[
         list[Path] | None,
         typer.Option(help="A CSV file of train, val and test parts. The Nth belongs to the Nth DATA."),
@@ -39,6 +48,10 @@ def train(
         model=model,
         minutes=minutes,
         steps=steps,
+        recipe=recipe,
+        epochs=epochs,
+        batch=batch,
+        size=size,
         split=split or (),
         class_map=parse_class_map(class_map),
         negatives=negatives or (),

@@ -22,6 +22,14 @@ def around(centre: np.ndarray, size: np.ndarray) -> np.ndarray:
     return np.concatenate([centre - size / 2, centre + size / 2], -1)
 
 
+def whole_pixels(xyxy: np.ndarray, width: int, height: int) -> np.ndarray:
+    """(N, 4) boxes rounded to whole pixels, inside the frame and at least one pixel wide and high."""
+    xyxy, limit = np.rint(xyxy), (width, height)
+    xyxy[:, :2] = np.minimum(np.maximum(xyxy[:, :2], 0) + 1, limit) - 1
+    xyxy[:, 2:] = np.minimum(np.maximum(xyxy[:, 2:], xyxy[:, :2] + 1), limit)
+    return xyxy
+
+
 def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The area that each of N boxes shares with each of M, (N, M)."""
     extent = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])

@@ -24,6 +24,7 @@ class ModelCard:
         sources: the data behind the weights, each with its terms.
         commands: the commands that trained it, oldest first; more than one after fine-tuning.
         training: the budget spent and the validation figures.
+        input_size: the length that a frame's longer side is resized to, or None if frames keep their size.
     """
 
     architecture: str
@@ -35,6 +36,12 @@ class ModelCard:
     sources: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     training: dict[str, Any] = field(default_factory=dict)
+    input_size: int | None = None
+
+    @property
+    def two_stage(self) -> bool:
+        """Whether this is `scout`, which proposes and then refines. The papers' models have one stage."""
+        return self.architecture == "scout"
 
     def to_json(self) -> str:
         return json.dumps({"version": CARD_VERSION, **asdict(self)}, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Turning any frame into the 8-bit grey that the networks see, in training and inference alike."""
+"""Turning any frame into the 8-bit levels that the networks see, in training and inference alike."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -26,14 +26,21 @@ class InputRule:
         min_span_noises: the stretched range is at least this many times the noise, so an empty sky stays calm.
         max_span_noises: a range wider than this many times the noise loses its thinly used stretches, so that
             the sun or a fire does not flatten the rest.
+        colour: 8-bit colour frames stay RGB. Otherwise every frame becomes grey.
     """
 
     min_span_noises: float = 96.0
     max_span_noises: float = 1024.0
+    colour: bool = False
 
     def __call__(self, frame: np.ndarray) -> np.ndarray:
-        """(H, W) uint8 from an (H, W) or (H, W, C) array of numbers; C is grey, grey and alpha, RGB or RGBA."""
+        """(H, W) uint8 from an (H, W) or (H, W, C) array of numbers; C is grey, grey and alpha, RGB or RGBA.
+
+        With `colour`, an 8-bit frame whose channels differ gives (H, W, 3).
+        """
         _check_frame(frame)
+        if self.colour and frame.dtype == np.uint8 and _has_colour(frame):
+            return np.ascontiguousarray(frame[..., :3])
         if frame.dtype == np.uint8:
             return np.ascontiguousarray(_grey(frame))
         with np.errstate(over="ignore"):  # A float64 no-data marker becomes infinite, and is filled in like NaN.
@@ -102,6 +109,12 @@ def _check_frame(frame: np.ndarray) -> None:
     if frame.size == 0 or not (frame.ndim == 2 or (frame.ndim == 3 and frame.shape[2] <= 4)):
         raise InputError(f"a frame has shape (height, width) or (height, width, 1 to 4 channels), not {frame.shape}")
     check_size(frame.shape[1], frame.shape[0])
+
+
+def _has_colour(frame: np.ndarray) -> bool:
+    if frame.ndim == 2 or frame.shape[2] < 3:
+        return False
+    return not (np.array_equal(frame[..., 0], frame[..., 1]) and np.array_equal(frame[..., 0], frame[..., 2]))
 
 
 def _grey(frame: np.ndarray) -> np.ndarray:

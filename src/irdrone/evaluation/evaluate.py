@@ -19,8 +19,8 @@ from irdrone.evaluation.backgrounds import backgrounds
 from irdrone.evaluation.coco_ap import SCORING_CONF
 from irdrone.evaluation.papers_ap import PAPERS_CONF
 from irdrone.evaluation.scores import Scores, score
-from irdrone.inference import scout
 from irdrone.inference.detector import Detector
+from irdrone.inference.finding import find
 from irdrone.inference.stages import Runtime
 
 
@@ -78,7 +78,7 @@ def _detections(
     runtime: Runtime, frames: Iterable[tuple[Sample, np.ndarray]], conf: float
 ) -> Iterator[tuple[Sample, Detections]]:
     for sample, pixels in frames:
-        yield sample, scout.detect(runtime, runtime.card.input_rule(pixels), conf)
+        yield sample, find(runtime, runtime.card.input_rule(pixels), conf)
 
 
 def _choose(dataset: Dataset, part: str | None, card: ModelCard) -> tuple[str, Sequence[Sample]]:

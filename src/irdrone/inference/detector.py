@@ -6,7 +6,7 @@ import numpy as np
 
 from irdrone.core.detections import Detections
 from irdrone.core.errors import InputError, UsageError
-from irdrone.inference import scout
+from irdrone.inference.finding import find
 from irdrone.inference.runtimes import open_runtime
 
 
@@ -40,7 +40,7 @@ class Detector:
     def __call__(self, frame: np.ndarray | str | Path) -> Detections:
         """Detect in an image file, or in an (H, W), RGB or RGBA array of any integer or float type."""
         pixels = _only_page(frame) if isinstance(frame, str | Path) else np.asarray(frame)
-        return scout.detect(self.runtime, self.card.input_rule(pixels), self.conf)
+        return find(self.runtime, self.card.input_rule(pixels), self.conf)
 
 
 def _only_page(path: str | Path) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from irdrone.core.card import CARD_KEY, ModelCard
 from irdrone.core.errors import InputError
-from irdrone.inference.stages import IDLE_INPUTS, STAGES
+from irdrone.inference.stages import IDLE_INPUTS, stages_of
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library loads.
 
@@ -18,7 +18,7 @@ onnxruntime.disable_telemetry_events()  # The switch on Windows, and where the p
 
 
 class OnnxRuntime:
-    """One session serves both stages: the one that is not wanted gets an empty batch."""
+    """One session serves all stages: one that is not wanted gets an empty batch."""
 
     name = "onnxruntime"
 
@@ -31,7 +31,9 @@ class OnnxRuntime:
         except Exception as error:  # Its errors share no narrower base.
             raise InputError(f"{path}: not a readable ONNX file") from error
         self.card = ModelCard.from_json(self._session.get_modelmeta().custom_metadata_map.get(CARD_KEY), path)
+        self._stages = stages_of(self.card)
+        self._idle = IDLE_INPUTS if self.card.two_stage else {}
 
     def run(self, stage: str, *inputs: np.ndarray) -> Sequence[np.ndarray]:
-        names = STAGES[stage]
-        return self._session.run(names.outputs, IDLE_INPUTS | dict(zip(names.inputs, inputs, strict=True)))
+        names = self._stages[stage]
+        return self._session.run(names.outputs, self._idle | dict(zip(names.inputs, inputs, strict=True)))

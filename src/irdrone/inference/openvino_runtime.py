@@ -10,7 +10,7 @@ import numpy as np
 
 from irdrone.core.card import CARD_KEY, ModelCard
 from irdrone.core.errors import InputError
-from irdrone.inference.stages import STAGES
+from irdrone.inference.stages import stages_of
 
 # OpenVINO reports its own import unless its telemetry package is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -34,10 +34,10 @@ class OpenVinoRuntime:
         # Pinning would crowd several detectors onto the same cores.
         config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads or 0, "ENABLE_CPU_PINNING": False}
         self._requests: dict[str, Any] = {}
-        for name, stage in STAGES.items():
+        for name, stage in stages_of(self.card).items():
             results = [model.output(output).get_node() for output in stage.outputs]
             part = openvino.Model(results, [model.input(source).get_node() for source in stage.inputs])
-            exact = {"INFERENCE_PRECISION_HINT": "f32"} if name == "propose" else {}
+            exact = {} if stage.bf16 else {"INFERENCE_PRECISION_HINT": "f32"}
             self._requests[name] = core.compile_model(part, "CPU", config | exact).create_infer_request()
         self._lock = threading.Lock()
 

@@ -10,15 +10,16 @@ from irdrone.core.scout_geometry import WINDOW, with_margin
 
 
 class Stage(NamedTuple):
-    """The names of one network's inputs and outputs in the ONNX file."""
+    """The names of one network's inputs and outputs in the ONNX file, and whether it can do without float32."""
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    bf16: bool = False
 
 
-STAGES = {
+_SCOUT_STAGES = {
     "propose": Stage(("frames",), ("maps",)),
-    "refine": Stage(("windows", "steps"), ("target", "classes", "box", "quality", "mask")),
+    "refine": Stage(("windows", "steps"), ("target", "classes", "box", "quality", "mask"), bf16=True),
 }
 IDLE_INPUTS = {
     "frames": with_margin(np.zeros((1, 1), np.uint8))[:0],
@@ -27,9 +28,16 @@ IDLE_INPUTS = {
 }
 
 
+def stages_of(card: ModelCard) -> dict[str, Stage]:
+    """A model's stages. Each is named after the method of its network that computes it."""
+    if card.two_stage:
+        return _SCOUT_STAGES
+    return {"predict": Stage(("images",), ("boxes", "scores", *(("coefficients", "prototypes") if card.masks else ())))}
+
+
 class Runtime(Protocol):
     name: str
     card: ModelCard
 
     def run(self, stage: str, *inputs: np.ndarray) -> Sequence[np.ndarray]:
-        """The outputs of one of `STAGES`."""
+        """The outputs of one of the card's stages."""

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from irdrone.core.card import ModelCard
-from irdrone.models.scout import Scout
+from irdrone.models.architectures import Network
 from irdrone.models.weights import load_model
 
 
@@ -16,7 +16,7 @@ class TorchRuntime:
 
     name = "torch"
 
-    def __init__(self, network: Scout, card: ModelCard) -> None:
+    def __init__(self, network: Network, card: ModelCard) -> None:
         self.card = card
         self._network = network
         self._device = next(network.parameters()).device

@@ -1,4 +1,4 @@
-"""Building networks by name, and keeping them in safetensors files."""
+"""Keeping networks in safetensors files."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,9 +10,7 @@ from safetensors.torch import save
 from irdrone.core.card import CARD_KEY, ModelCard
 from irdrone.core.errors import InputError
 from irdrone.core.files import replacing
-from irdrone.models.scout import Scout
-
-ARCHITECTURES = {"scout": Scout}
+from irdrone.models.architectures import ARCHITECTURES, Network
 
 
 def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], metadata: dict[str, str]) -> None:
@@ -30,17 +28,19 @@ def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
         raise InputError(f"{path}: not a readable safetensors file ({error})") from error
 
 
-def save_model(path: Path, network: Scout, card: ModelCard) -> None:
-    write_tensors(path, network.state_dict(), {CARD_KEY: card.to_json()})
+def save_model(path: Path, network: Network, card: ModelCard, half: bool = False) -> None:
+    """With `half`, filters are stored in float16. Biases and statistics, which are few and may be large, are not."""
+    tensors = {name: it.half() if half and it.ndim > 1 else it for name, it in network.state_dict().items()}
+    write_tensors(path, tensors, {CARD_KEY: card.to_json()})
 
 
-def load_model(path: Path) -> tuple[Scout, ModelCard]:
-    """The network, in evaluation mode on the CPU, and its card."""
+def load_model(path: Path) -> tuple[Network, ModelCard]:
+    """The network, in float32 and evaluation mode on the CPU, and its card."""
     tensors, metadata = read_tensors(path)
     card = ModelCard.from_json(metadata.get(CARD_KEY), path)
     if card.architecture not in ARCHITECTURES:
         raise InputError(f"{path}: the architecture {card.architecture!r} needs a newer irdrone")
-    network = ARCHITECTURES[card.architecture](len(card.classes))
+    network = ARCHITECTURES[card.architecture].build(len(card.classes), card.masks)
     try:
         network.load_state_dict(tensors)
     except RuntimeError as error:

@@ -1,4 +1,4 @@
-"""Writing a network as one ONNX file that holds both stages and the model card."""
+"""Writing a network as one ONNX file that holds its stages and the model card."""
 
 import contextlib
 import copy
@@ -8,6 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -16,26 +17,36 @@ import torch
 import irdrone.inference.onnx_runtime  # noqa: F401 (switches telemetry off before the quantiser loads the library)
 from irdrone.core.card import CARD_KEY, ModelCard
 from irdrone.core.scout_geometry import WINDOW, with_margin
-from irdrone.inference.stages import IDLE_INPUTS, STAGES
+from irdrone.inference.stages import IDLE_INPUTS, stages_of
+from irdrone.models.architectures import Network
 from irdrone.models.scout import LEVELS_PER_UNIT, Scout
+from irdrone.models.yolo import Yolo
 
 
-def trace(network: Scout) -> onnx.ModelProto:
-    """The network in float32, for any frame size and any number of windows."""
+def trace(network: Network, card: ModelCard) -> onnx.ModelProto:
+    """The network in float32, for any frame size and any number of frames and windows."""
     network = copy.deepcopy(network).cpu().eval()
     network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    stages = stages_of(card).values()
+    naming = {
+        "input_names": [name for stage in stages for name in stage.inputs],
+        "output_names": [name for stage in stages for name in stage.outputs],
+        "opset_version": 18,
+    }
+    with _quiet():
+        return _trace_scout(network, naming) if isinstance(network, Scout) else _trace_yolo(network, naming)
+
+
+def _trace_scout(network: Scout, naming: dict[str, Any]) -> onnx.ModelProto:
     frames = torch.from_numpy(with_margin(np.zeros((64, 96), np.uint8))).repeat(2, 1, 1, 1)
     free = torch.export.Dim.DYNAMIC
-    with _quiet():
-        program = torch.onnx.export(
-            network,
-            (frames, torch.zeros(3, 1, WINDOW, WINDOW), torch.ones(3, 1)),
-            input_names=[name for stage in STAGES.values() for name in stage.inputs],
-            output_names=[name for stage in STAGES.values() for name in stage.outputs],
-            dynamic_shapes=({0: free, 2: free, 3: free}, {0: free}, {0: free}),
-            opset_version=18,
-            verbose=False,
-        )
+    program = torch.onnx.export(
+        network,
+        (frames, torch.zeros(3, 1, WINDOW, WINDOW), torch.ones(3, 1)),
+        dynamic_shapes=({0: free, 2: free, 3: free}, {0: free}, {0: free}),
+        verbose=False,
+        **naming,
+    )
     assert program is not None
     model = program.model_proto
     # The exporter's notes hold stack traces, and so the paths of the machine that ran it.
@@ -44,6 +55,27 @@ def trace(network: Scout) -> onnx.ModelProto:
         del item.metadata_props[:]
     _fold_stem(graph)
     return model
+
+
+class _Predicting(torch.nn.Module):
+    def __init__(self, network: Yolo) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self.network.predict(images)
+
+
+def _trace_yolo(network: Yolo, naming: dict[str, Any]) -> onnx.ModelProto:
+    """By the TorchScript exporter: torch.export takes thirty times as long to reason about these networks' shapes."""
+    per_anchor = {0: "batch", 1: "anchors"}
+    axes = dict.fromkeys(naming["output_names"], per_anchor) | {"images": {0: "batch", 2: "height", 3: "width"}}
+    if "prototypes" in axes:
+        axes["prototypes"] = {0: "batch", 2: "rows", 3: "columns"}
+    file: Any = io.BytesIO()
+    images = torch.zeros(2, 3, 64, 96, dtype=torch.uint8)
+    torch.onnx.export(_Predicting(network).eval(), (images,), file, dynamo=False, dynamic_axes=axes, **naming)
+    return onnx.load_from_string(file.getvalue())
 
 
 def _proposer_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:

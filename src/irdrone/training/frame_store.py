@@ -21,18 +21,20 @@ class FrameStore:
     def __init__(self, frames: Iterable[tuple[Sample, np.ndarray]], rule: InputRule, folder: Path) -> None:
         samples: list[Sample] = []
         self._starts = [0]
+        self._shapes: list[tuple[int, ...]] = []
         self.checksum = 0
         with tempfile.TemporaryFile(dir=folder) as file:
             for sample, pixels in frames:
-                grey = rule(pixels).tobytes()
-                file.write(grey)
-                self.checksum = zlib.crc32(grey, self.checksum)
-                self._starts.append(self._starts[-1] + len(grey))
+                levels = rule(pixels)
+                file.write(levels.data)
+                self.checksum = zlib.crc32(levels.data, self.checksum)
+                self._starts.append(self._starts[-1] + levels.size)
+                self._shapes.append(levels.shape)
                 samples.append(sample)
             file.flush()
             self._bytes = np.asarray(np.memmap(file, np.uint8, "r"))
         self.samples: Sequence[Sample] = samples
 
     def __getitem__(self, index: int) -> np.ndarray:
-        """(H, W) uint8, read-only."""
-        return self._bytes[self._starts[index] : self._starts[index + 1]].reshape(self.samples[index].height, -1)
+        """(H, W) uint8, or (H, W, 3) where the rule kept colour; read-only."""
+        return self._bytes[self._starts[index] : self._starts[index + 1]].reshape(self._shapes[index])

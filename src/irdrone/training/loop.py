@@ -14,9 +14,9 @@ from irdrone.core.errors import TrainingError
 from irdrone.evaluation.scores import Scores
 from irdrone.training.checkpoint import CHECKPOINT_FILE, Journal, save_checkpoint
 from irdrone.training.curves import SCORE_NAMES, write_curves
+from irdrone.training.lessons import Lessons, Moment, prefixed
 from irdrone.training.optimiser import Optimiser
 from irdrone.training.recipe import Recipe
-from irdrone.training.scout_lessons import ScoutLessons
 from irdrone.training.team import Team
 
 CHECKPOINT_EVERY_S = 30.0
@@ -30,22 +30,22 @@ class Loop:
     """
 
     def __init__(
-        self, lessons: ScoutLessons, validate: Callable[[], Scores], recipe: Recipe, team: Team, out: Path
+        self,
+        lessons: Lessons,
+        optimiser: Optimiser,
+        validate: Callable[[], Scores],
+        recipe: Recipe,
+        team: Team,
+        out: Path,
     ) -> None:
-        self._network, self._validate, self._recipe, self._team, self._out = (
-            lessons.network,
-            validate,
-            recipe,
-            team,
-            out,
-        )
+        """`validate` scores the optimiser's result."""
+        self._network, self._optimiser, self._validate = lessons.network, optimiser, validate
+        self._recipe, self._team, self._out = recipe, team, out
         self._lessons = team.share_gradients(lessons)
-        self._optimiser = Optimiser(self._network, recipe.weight_decay)
         weights = self._network.state_dict()
         self._best = {name: value.clone() for name, value in weights.items()}
-        self._shared = _prefixed(weights=weights, best=self._best, optimiser=self._optimiser.state)
-        mining = lessons.crops.mining.state
-        self._own = _prefixed(mining={name: torch.from_numpy(array) for name, array in mining.items()})
+        self._shared = prefixed(weights=weights, best=self._best, optimiser=self._optimiser.state)
+        self._own, self._validation_gap = lessons.state, lessons.validation_gap
 
     @torch.no_grad()
     def restore(self, tensors: dict[str, Tensor]) -> None:
@@ -63,7 +63,8 @@ class Loop:
         self._save(journal)
         with progress_bar(1, show=self._team.leads) as report:
             while (progress := recipe.progress(journal.step, journal.seconds)) < 1:
-                recent.append(self._step(journal.step, recipe.rate_at(progress)))
+                recent.append(self._step(journal.step, progress))
+                period = int(progress * recipe.validations)
                 journal.step += 1
                 journal.seconds = self._team.agree(time.monotonic() - started)
                 progress = recipe.progress(journal.step, journal.seconds)
@@ -72,7 +73,8 @@ class Loop:
                     journal.losses.append({"step": journal.step, **means})
                     report(progress, f"step {journal.step}, loss {sum(means.values()):.3f}")
                     recent = []
-                due = int(progress * recipe.validations) > int(_last_validated(journal) * recipe.validations)
+                rested = journal.step - _last_validated(journal) >= self._validation_gap
+                due = progress == 1 or (rested and int(progress * recipe.validations) > period)
                 if due and self._team.leads:
                     self._check(journal, progress)
                 if progress == 1 or journal.seconds - saved_s >= CHECKPOINT_EVERY_S:
@@ -80,27 +82,27 @@ class Loop:
                     saved_s = journal.seconds
         self._network.load_state_dict(self._best)
 
-    def _step(self, step: int, rate: float) -> dict[str, float]:
-        losses = self._lessons(np.random.default_rng([self._recipe.seed, self._team.rank, step]))
+    def _step(self, step: int, progress: float) -> dict[str, float]:
+        moment = Moment(step, progress)
+        losses = self._lessons(np.random.default_rng([self._recipe.seed, self._team.rank, step]), moment)
         total = torch.stack(list(losses.values())).sum()
         total.backward()
-        norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), 20.0, foreach=True)
+        norm = torch.nn.utils.clip_grad_norm_(self._network.parameters(), self._optimiser.max_norm, foreach=True)
         if not torch.isfinite(total + norm):
             kept = self._out / CHECKPOINT_FILE
             raise TrainingError(
                 f"the loss is not finite at step {step}; the last good checkpoint is {kept}. "
                 "Try a lower --rate, with a new --out"
             )
-        self._optimiser.step(rate)
+        self._optimiser.step(moment)
         return {name: value.item() for name, value in losses.items()}
 
     def _check(self, journal: Journal, progress: float) -> None:
-        self._network.eval()
         scores = self._validate().headline()
         journal.validations.append({"step": journal.step, "progress": progress, **scores})
         if scores["merit"] >= journal.validations[journal.best]["merit"]:
             journal.best = len(journal.validations) - 1
-            for name, value in self._network.state_dict().items():
+            for name, value in self._optimiser.result.state_dict().items():
                 self._best[name].copy_(value)
         figures = ", ".join(f"{name} {scores[key]:.3f}" for key, name in SCORE_NAMES.items() if key in scores)
         say(f"{progress:.0%}, step {journal.step}: validation {figures}")
@@ -113,8 +115,4 @@ class Loop:
 
 
 def _last_validated(journal: Journal) -> float:
-    return journal.validations[-1]["progress"] if journal.validations else 0.0
-
-
-def _prefixed(**groups: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {f"{group}.{name}": value for group, tensors in groups.items() for name, value in tensors.items()}
+    return journal.validations[-1]["step"] if journal.validations else 0

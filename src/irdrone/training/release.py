@@ -11,7 +11,7 @@ from irdrone.core.files import replacing
 from irdrone.core.resample import resample
 from irdrone.evaluation.evaluate import score_frames
 from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE, open_runtime
-from irdrone.models.scout import Scout
+from irdrone.models.architectures import Network
 from irdrone.models.weights import save_model
 from irdrone.training.export import quantise_proposer, save_onnx, trace
 from irdrone.training.material import Material
@@ -20,21 +20,21 @@ INT8_BUDGET = 0.01
 _CALIBRATION_PATCHES, _CALIBRATION_SIDE = 128, 192
 
 
-def release(network: Scout, card: ModelCard, material: Material, out: Path) -> ModelCard:
+def release(network: Network, card: ModelCard, material: Material, out: Path) -> ModelCard:
     """Write the ONNX and safetensors files, for a card that holds the network's validation figures.
 
-    The ONNX proposer is INT8, with figures and a threshold of its own, unless that loses more than `INT8_BUDGET`.
+    scout's ONNX proposer is INT8, with figures and a threshold of its own, unless that loses more than `INT8_BUDGET`.
     """
-    scores = card.training["validation"]
-    model, precision = trace(network), "float32"
-    quantised = quantise_proposer(model, _calibration_patches(material))
+    model, record = trace(network, card), dict(card.training)
     with replacing(out / ONNX_FILE) as scratch:
-        save_onnx(scratch, quantised, card)
-        trial = score_frames(open_runtime(scratch, None, None), material.validation_frames(), card.threshold)
-        if trial.merit >= scores["merit"] - INT8_BUDGET:
-            model, precision, scores = quantised, "int8", scores | trial.headline()
-        record = {**card.training, "onnx_proposer": precision, "validation": scores}
-        card = replace(card, threshold=scores["threshold"], training=record)
+        if card.two_stage:
+            quantised, record["onnx_proposer"] = quantise_proposer(model, _calibration_patches(material)), "float32"
+            save_onnx(scratch, quantised, card)
+            trial = score_frames(open_runtime(scratch, None, None), material.validation_frames(), card.threshold)
+            if trial.merit >= record["validation"]["merit"] - INT8_BUDGET:
+                model = quantised
+                record |= {"onnx_proposer": "int8", "validation": record["validation"] | trial.headline()}
+        card = replace(card, threshold=record["validation"]["threshold"], training=record)
         save_onnx(scratch, model, card)
         save_model(out / WEIGHTS_FILE, network, card)
     return card

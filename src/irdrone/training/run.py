@@ -4,6 +4,7 @@ import hashlib
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,16 @@ from irdrone.core.console import say
 from irdrone.core.errors import InputError, UsageError
 from irdrone.curation.destinations import refuse_inside
 from irdrone.datasets.readers.layouts import root_of
-from irdrone.evaluation.evaluate import score_frames
 from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE
 from irdrone.inference.torch_runtime import TorchRuntime
+from irdrone.models.architectures import ARCHITECTURES
 from irdrone.training.checkpoint import CHECKPOINT_FILE, Journal, load_checkpoint
-from irdrone.training.crops import Crops
+from irdrone.training.course import plan_course, validate
 from irdrone.training.label_completion import complete_labels
 from irdrone.training.loop import Loop
 from irdrone.training.material import gather
-from irdrone.training.recipe import DEFAULT_MINUTES, FINE_TUNING_RATE, Recipe
+from irdrone.training.recipe import choose_recipe
 from irdrone.training.release import release
-from irdrone.training.scout_lessons import ScoutLessons
 from irdrone.training.starting_point import build_network, load_parent
 from irdrone.training.team import join_team
 
@@ -38,6 +38,10 @@ def train(
     model: str | Path,
     minutes: float | None = None,
     steps: int | None = None,
+    recipe: str = "crop",
+    epochs: int | None = None,
+    batch: int | None = None,
+    size: int | None = None,
     split: Paths = (),
     class_map: Mapping[str, str | None] | None = None,
     negatives: Paths = (),
@@ -50,9 +54,12 @@ def train(
     """Train on one dataset or a mix, write the run into the folder `out`, and return the new model's card.
 
     Args:
-        model: `scout` for random weights; `bundled`, a run's folder or a `.safetensors` file to fine-tune.
-        minutes: training time, without loading and the final export; 30 if there is no budget.
+        model: a name from `list_models` for random weights; `bundled`, a run's folder or a `.safetensors` file to
+            fine-tune.
+        minutes: training time, without loading and the final export; 30 if the crop recipe has no budget.
         steps: a budget in steps instead, with which a CPU run repeats and resumes exactly.
+        recipe: `crop`, or `paper` for the published settings of the papers' models.
+        epochs, batch, size: replace the paper recipe's length, images per step and process, and input size.
         split: CSV files that replace the datasets' own splits; the Nth belongs to the Nth dataset.
         class_map: new names for classes; None makes one background.
         negatives: images, videos or folders that hold no target.
@@ -64,19 +71,25 @@ def train(
     out, datasets, splits, empties = Path(out), _paths(data), _paths(split), _paths(negatives)
     credits = [credit] if isinstance(credit, str) else list(credit)
     parent = load_parent(model)
-    default_rate = FINE_TUNING_RATE if parent else Recipe.rate
-    budget = DEFAULT_MINUTES if minutes is None and steps is None else minutes
-    recipe = Recipe(budget, steps, seed, default_rate if rate is None else rate)
+    card = parent[1] if parent else ModelCard(str(model), ())
+    architecture, changes = ARCHITECTURES[card.architecture], {"epochs": epochs, "batch": batch, "size": size}
+    plan = choose_recipe(
+        recipe, architecture.family, bool(parent), minutes=minutes, steps=steps, rate=rate, seed=seed, **changes
+    )
+    rule = replace(card.input_rule, colour=bool(plan.paper))
+    card = replace(card, input_rule=rule, input_size=plan.paper.size if plan.paper else None)
     _claim(out, datasets, resume)
 
     with join_team(device) as team:
-        card = parent[1] if parent else ModelCard(str(model), ())
         material = gather(datasets, splits, class_map or {}, empties, card.input_rule, out)
         if team.leads:
             for note in material.notes:
                 say(note)
-        labels = complete_labels(material.store, material.trainable, TorchRuntime(*parent) if parent else None)
-        options = {"model": [model], "minutes": [budget], "steps": [steps], "split": splits, "negatives": empties}
+        teacher = TorchRuntime(*parent) if parent and card.two_stage else None
+        labels = complete_labels(material.store, material.trainable, teacher)
+        options: dict[str, Any] = {"model": [model], "minutes": [plan.minutes], "steps": [steps]}
+        options |= {"recipe": [recipe if plan.paper else None]} | {name: [value] for name, value in changes.items()}
+        options |= {"split": splits, "negatives": empties}
         options |= {"class-map": [f"{old}={new or ''}" for old, new in (class_map or {}).items()]}
         options |= {"rate": [rate], "seed": [seed or None], "credit": credits, "out": [out]}
         sources = credits or [f"{path.resolve().name}: terms not stated" for path in (*datasets, *empties)]
@@ -84,7 +97,7 @@ def train(
             card,
             classes=material.classes,
             alert_classes=_alert_classes(material.classes),
-            masks=any(label.mask for frame in labels for label in frame),
+            masks=architecture.masks and any(label.mask for frame in labels for label in frame),
             sources=tuple(dict.fromkeys([*card.sources, *sources])),
             commands=(*card.commands, _command(datasets, options, team.size)),
         )
@@ -92,14 +105,11 @@ def train(
         if not team.all_equal(material.checksum()):
             raise InputError("the processes of this run were given different data")
         network = build_network(card, parent, seed)
-        settings = {**asdict(recipe), "data checksum": material.checksum(), "processes": team.size}
+        settings = {**asdict(plan), "data checksum": material.checksum(), "processes": team.size}
         settings["starting model"] = _digest(parent[0]) if parent else card.architecture
         network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        runtime = TorchRuntime(network, card)
-        lessons = ScoutLessons(network, Crops(material.store, labels, material.labelled))
-        loop = Loop(
-            lessons, lambda: score_frames(runtime, material.validation_frames(), card.threshold), recipe, team, out
-        )
+        lessons, optimiser, plan = plan_course(network, card, material, labels, plan, team)
+        loop = Loop(lessons, optimiser, partial(validate, optimiser.result, card, material), plan, team, out)
         journal = Journal(settings)
         if resume and (out / CHECKPOINT_FILE).exists():
             journal, tensors = load_checkpoint(out / CHECKPOINT_FILE, settings)

@@ -6,19 +6,21 @@ from torch import Tensor, nn
 
 from irdrone.models.scout import Scout
 from irdrone.training.crops import Crops
+from irdrone.training.lessons import Lessons, Moment, mixed_precision, prefixed
 from irdrone.training.losses import proposer_losses, refiner_losses
 
 MOSAICS, POSITIVES, NEGATIVES = 10, 18, 12
 
 
-class ScoutLessons(nn.Module):
-    """`forward` gives one step's named losses. It is a module so that DistributedDataParallel can wrap it."""
+class ScoutLessons(Lessons):
+    network: Scout
 
     def __init__(self, network: Scout, crops: Crops) -> None:
-        super().__init__()
-        self.network, self.crops = network, crops
+        mining = {name: torch.from_numpy(array) for name, array in crops.mining.state.items()}
+        super().__init__(network, prefixed(mining=mining))
+        self.crops = crops
 
-    def forward(self, rng: np.random.Generator) -> dict[str, Tensor]:
+    def forward(self, rng: np.random.Generator, moment: Moment) -> dict[str, Tensor]:
         device = next(self.network.parameters()).device
 
         def tensor(array: np.ndarray) -> Tensor:
@@ -32,7 +34,7 @@ class ScoutLessons(nn.Module):
 
         tiles = self.crops.tiles(rng, MOSAICS)
         pixels, steps, *answers = (tensor(array) for array in self.crops.windows(rng, POSITIVES, NEGATIVES))
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bf16(device)):
+        with mixed_precision(device):
             maps = self.network.proposer(tensor(tiles.frames).float())
             verdict = self.network.refiner(pixels, steps, outlined=POSITIVES)
         maps = maps.float()
@@ -41,9 +43,3 @@ class ScoutLessons(nn.Module):
         target, mosaic, row, column = tiles.probes.T
         self.crops.mining.note_heat(target, heat[mosaic, 0, row, column])
         return proposer_losses(maps, tensor(tiles.truth)) | refiner_losses(verdict, *answers)
-
-
-def _has_fast_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()

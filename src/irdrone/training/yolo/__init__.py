@@ -1,0 +1,1 @@
+"""How the papers' one-stage networks learn: batches, assignment and losses."""

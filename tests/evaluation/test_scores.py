@@ -40,6 +40,13 @@ def test_loose_labels_match_by_centre_and_give_no_ap():
     assert (scores.default.recall, scores.default.precision, scores.box_ap) == (0.5, 0.5, None)
 
 
+def test_a_mix_is_judged_by_the_ap_of_its_tight_frames_and_the_f1_of_all():
+    scores = score(
+        [sample(Label(BOX, 0)), *[sample(Label(BOX, 0, loose=True))] * 2], [found((BOX, 0.9, 0)), found(), found()], 0.5
+    )
+    assert (scores.targets, scores.box_ap, scores.best.f1, scores.merit) == pytest.approx((3, 1, 0.5, 0.75))
+
+
 def test_a_crowd_region_is_neither_target_nor_background():
     labels = Label(BOX, 0), Label((50, 0, 100, 80), 0, crowd=True)
     scores = score([sample(*labels)], [found(((60, 5, 65, 9), 0.95, 0), (BOX, 0.9, 0))], 0.5)

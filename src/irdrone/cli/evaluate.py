@@ -20,18 +20,35 @@ def evaluate(
     runtime: options.RuntimeOption = None,
     threads: options.ThreadsOption = None,
     report: Annotated[Path | None, typer.Option(help="An HTML file to write, with plots and pictures.")] = None,
+    alert_conf: options.AlertConfOption = None,
+    motion: options.MotionOption = True,
+    fps: options.FpsOption = 25.0,
+    false_alerts_per_hour: Annotated[
+        float | None, typer.Option(help="On labelled video, choose the --alert-conf that keeps to this budget.")
+    ] = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Score a model on labelled frames."""
+    """Score a model on labelled frames or video."""
     from irdrone.evaluation import tables
     from irdrone.evaluation.evaluate import evaluate
+    from irdrone.evaluation.video_tables import video_tables
     from irdrone.inference.detector import Detector
 
     detector = Detector(model, conf=conf, runtime=runtime, threads=threads)
-    mapping = options.parse_class_map(class_map)
-    analysis = evaluate(data, detector, split=split, part=part, class_map=mapping, report=report)
+    analysis = evaluate(
+        data,
+        detector,
+        split=split,
+        part=part,
+        class_map=options.parse_class_map(class_map),
+        report=report,
+        alert_conf=alert_conf,
+        motion=motion,
+        fps=fps,
+        false_alerts_per_hour=false_alerts_per_hour,
+    )
     if as_json:
         print(json.dumps(asdict(analysis), indent=2))
     else:
         print(f"{analysis.frames} frames, {analysis.targets} targets")
-        tables.show([*tables.summary(analysis), *tables.breakdowns(analysis)])
+        tables.show([*tables.summary(analysis), *tables.breakdowns(analysis), *video_tables(analysis.video)])

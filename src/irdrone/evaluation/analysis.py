@@ -14,6 +14,7 @@ from irdrone.evaluation.matching import pair
 from irdrone.evaluation.mistakes import Mistake, Mistakes
 from irdrone.evaluation.pixels import PixelScores, PixelSums
 from irdrone.evaluation.scores import Scores, summarise
+from irdrone.evaluation.video import VideoScores
 
 # The first and last of the ledger's size classes in each.
 _SIZES = {"<8": (0, 0), "8-16": (1, 1), "16-32": (2, 2), "small": (0, 2), "medium": (3, 3), "large": (4, 4)}
@@ -69,6 +70,7 @@ class Analysis(GroupScores):
             `by_class`. The last row and column are the background.
         worst_misses: the targets that drew the least confidence, largest first.
         worst_false_alarms: the most confident ones.
+        video: tracks and alerts; None unless the frames form clips.
     """
 
     pixels: PixelScores | None
@@ -79,6 +81,7 @@ class Analysis(GroupScores):
     confusion: list[list[int]]
     worst_misses: list[Mistake]
     worst_false_alarms: list[Mistake]
+    video: VideoScores | None = None
 
 
 def analyse(

@@ -12,7 +12,7 @@ from irdrone.core import boxes
 from irdrone.core.detections import Detections
 from irdrone.datasets.frames import load_frames
 from irdrone.datasets.records import Label, Sample
-from irdrone.evaluation.matching import LOOSE_MARGIN_PX
+from irdrone.evaluation.matching import centred_in
 from irdrone.media.video import read_video
 from irdrone.tracking.camera import Move
 from irdrone.tracking.linker import Linker
@@ -76,8 +76,8 @@ def follow(samples: Sequence[Sample], classes: Sequence[str], tracker: Tracker, 
         assert found.track_id is not None
         reports = []
         for box, number, label, threat in zip(found.xyxy, found.track_id, found.labels, update.threat, strict=True):
-            on = tuple(truths[index].identity for index in _centred_in(box, [truth.xyxy for truth in truths]))
-            if on or not _centred_in(box, ignored):
+            on = tuple(truths[index].identity for index in _boxes_around(box, [truth.xyxy for truth in truths]))
+            if on or not _boxes_around(box, ignored):
                 reports.append(Report(int(number), label, tuple(box.tolist()), float(threat), on))
         clip.moments.append(Moment(time_s, truths, reports))
     return clip
@@ -122,10 +122,9 @@ def _objects(sample: Sample) -> list[Label]:
     return [label for label in sample.labels if not label.crowd]
 
 
-def _centred_in(box: np.ndarray, others: Sequence[tuple[float, ...]]) -> list[int]:
+def _boxes_around(box: np.ndarray, others: Sequence[tuple[float, ...]]) -> list[int]:
     xyxy = np.array(others).reshape(-1, 4)
-    offset = np.abs(boxes.centres(box) - boxes.centres(xyxy))
-    inside = (offset <= boxes.sizes(xyxy) / 2 + LOOSE_MARGIN_PX).all(1)
+    inside, offset = centred_in(box[None], xyxy)[0], np.abs(boxes.centres(box) - boxes.centres(xyxy))
     return [index for index in np.argsort(offset.sum(1)).tolist() if inside[index]]
 
 

@@ -19,9 +19,11 @@ from irdrone.evaluation.backgrounds import backgrounds
 from irdrone.evaluation.coco_ap import SCORING_CONF
 from irdrone.evaluation.papers_ap import PAPERS_CONF
 from irdrone.evaluation.scores import Scores, score
+from irdrone.evaluation.video import VideoSettings, score_video
 from irdrone.inference.detector import Detector
 from irdrone.inference.finding import find
 from irdrone.inference.stages import Runtime
+from irdrone.tracking.files import DEFAULT_FPS
 
 
 def evaluate(
@@ -32,6 +34,10 @@ def evaluate(
     part: str | None = None,
     class_map: Mapping[str, str | None] | None = None,
     report: str | Path | None = None,
+    alert_conf: float | None = None,
+    motion: bool = True,
+    fps: float = DEFAULT_FPS,
+    false_alerts_per_hour: float | None = None,
 ) -> Analysis:
     """Score a detector or a model (by default the bundled one) on a dataset, and analyse its results.
 
@@ -43,9 +49,12 @@ def evaluate(
         part: `train`, `val`, `test` or `all`; by default the held-out part. Where there is none, everything, or the
             validation slice if the model was trained on this dataset.
         report: an HTML file to write, with plots and pictures. It may replace an earlier report and nothing else.
+        alert_conf: with `motion` and `fps`, as for `track`. Frames that form whole clips are also tracked through.
+        false_alerts_per_hour: a budget, for which an `alert_conf` is chosen on these clips.
     """
     if part not in (None, "all", *PARTS):
         raise UsageError(f"the part is train, val, test or all, not {part!r}")
+    settings = VideoSettings(alert_conf, motion, fps, false_alerts_per_hour)
     detector = detector if isinstance(detector, Detector) else Detector(detector)
     dataset = open_dataset(data, split, class_map)
     for note in dataset.notes:
@@ -57,9 +66,11 @@ def evaluate(
         from irdrone.evaluation.report import claim_report, write_report
 
         claim_report(Path(report), dataset.root)
+    video = score_video(chosen, dataset.classes, detector, settings)
     frames = tracked(load_frames(samples), len(samples), "scoring")
     results = _detections(runtime, frames, min(PAPERS_CONF, detector.conf))
     analysis, mistakes = analyse(results, card.classes, detector.conf, backgrounds(dataset.samples))
+    analysis = replace(analysis, video=video)
     if report is not None:
         split_note = f" of {Path(split).name}" if split else ""
         about = {"Model": f"{card.architecture}, run by {runtime.name}", "Data": dataset.root.name}

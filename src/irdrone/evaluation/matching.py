@@ -15,6 +15,12 @@ FALSE = -1  # A detection that hits no label.
 IGNORED = -2  # One that counts neither way, such as one inside a crowd region.
 
 
+def centred_in(xyxy: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Whether each of N boxes has its centre in each of M true boxes, grown by `LOOSE_MARGIN_PX`; (N, M)."""
+    offset = np.abs(boxes.centres(xyxy)[:, None] - boxes.centres(truth))
+    return (offset <= boxes.sizes(truth) / 2 + LOOSE_MARGIN_PX).all(-1)
+
+
 def pair(xyxy: np.ndarray, class_id: np.ndarray | None, labels: Sequence[Label]) -> np.ndarray:
     """For detections in falling confidence: the index of the label that each hits, or `FALSE` or `IGNORED`.
 
@@ -30,9 +36,7 @@ def pair(xyxy: np.ndarray, class_id: np.ndarray | None, labels: Sequence[Label])
     loose, crowd = np.array([(label.loose, label.crowd) for label in labels]).T
     same = True if class_id is None else class_id[:, None] == np.array([label.class_id for label in labels])
     overlap = boxes.iou(xyxy, truth)
-    offset = np.abs(boxes.centres(xyxy)[:, None] - boxes.centres(truth))
-    centred = (offset <= boxes.sizes(truth) / 2 + LOOSE_MARGIN_PX).all(-1)
-    eligible = same & ~crowd & np.where(loose, centred, overlap >= MIN_IOU)
+    eligible = same & ~crowd & np.where(loose, centred_in(xyxy, truth), overlap >= MIN_IOU)
     inside = boxes.intersections(xyxy, truth) >= MIN_IOU * boxes.areas(xyxy)[:, None]
     paired[(same & crowd & inside).any(1)] = IGNORED
     for index in np.flatnonzero(eligible.any(1)):

@@ -24,6 +24,7 @@ from irdrone.evaluation import tables
 from irdrone.evaluation.analysis import Analysis
 from irdrone.evaluation.matching import label_boxes
 from irdrone.evaluation.mistakes import Example, Mistakes
+from irdrone.evaluation.video_tables import video_tables
 
 _START = b"<!DOCTYPE html><!-- irdrone report -->"
 _COLOURS = list(TABLEAU_COLORS.values())
@@ -54,7 +55,7 @@ def write_report(path: Path, analysis: Analysis, mistakes: Mistakes, rule: Input
         analysis=analysis,
         about=about,
         summary=tables.summary(analysis),
-        breakdowns=tables.breakdowns(analysis),
+        breakdowns=[*tables.breakdowns(analysis), *video_tables(analysis.video)],
         papers_note=tables.PAPERS_NOTE,
         colours=colours,
         plots=[_plot(analysis, colours, *axes) for axes in (("recall", "precision"), ("threshold", "f1"))],

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
+import numpy as np
+
 from irdrone.core.detections import Detections
 from irdrone.datasets.records import Sample
 from irdrone.evaluation.coco_ap import average_precision
@@ -42,9 +44,23 @@ class Scores:
         return {name: round(value, 4) for name, value in {**figures, "merit": self.merit}.items() if value is not None}
 
 
+@dataclass(frozen=True)
+class MixedScores(Scores):
+    """For frames of which some have loose labels. The APs cover the others, so F1 counts in the merit too."""
+
+    @property
+    def merit(self) -> float:
+        return (super().merit + self.best.f1) / 2
+
+
 def score(results: Iterable[tuple[Sample, Detections]], threshold: float) -> Scores:
     """Score samples and their detections, which use the same class ids."""
-    return summarise(record(results), threshold)
+    ledger = record(results)
+    whole, tight = summarise(ledger, threshold), ledger.targets["box"]
+    if tight.all() or not tight.any():
+        return whole
+    part = summarise(ledger.of_frames(~np.isin(np.arange(ledger.frames), ledger.targets["frame"][~tight])), threshold)
+    return MixedScores(**vars(part) | {name: vars(whole)[name] for name in ("frames", "targets", "default", "best")})
 
 
 def summarise(ledger: Ledger, threshold: float) -> Scores:

@@ -13,6 +13,7 @@ MAX_CANDIDATES = 300
 MIN_HEAT = 0.05
 _FAINT_HEAT, _MAX_FAINT = 0.2, 12  # Clutter has hundreds of faint peaks, and only the best few repay a look.
 _BATCH = 32
+_MASK_LEANING = 0.35  # Added to the logits. Without it, small masks come out 7% too small on validation.
 _SMALLEST_WHEN_SHRUNK = 14  # Anything shorter in a shrunken copy is the finer copy's to find.
 
 
@@ -79,7 +80,9 @@ def place_mask(logits: np.ndarray, window: Window, xyxy: np.ndarray) -> Mask:
     x1, y1, x2, y2 = (int(value) for value in xyxy)
     scale = 1 / window.step
     # Chances rather than logits are resampled, because training resamples true masks as chances.
-    chances = resample(np.tanh(logits / 2), (x1 - window.x) * scale, (y1 - window.y) * scale, scale, x2 - x1, y2 - y1)
+    chances = resample(
+        np.tanh((logits + _MASK_LEANING) / 2), (x1 - window.x) * scale, (y1 - window.y) * scale, scale, x2 - x1, y2 - y1
+    )
     return Mask(x1, y1, chances >= min(0, chances.max()))
 
 

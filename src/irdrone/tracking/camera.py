@@ -52,11 +52,11 @@ class CameraMotion:
         if len(self._corners) < _FEWEST_CORNERS:
             return None
         criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
-        moved, followed, _ = cv2.calcOpticalFlowPyrLK(
+        moved, status, _ = cv2.calcOpticalFlowPyrLK(
             last, small, self._corners, self._corners.copy(), winSize=(16, 16), maxLevel=3, criteria=criteria
         )
-        followed = followed.ravel() > 0
-        before, self._corners = self._corners[followed], moved[followed]
+        followed = status.ravel() > 0
+        before, self._corners = self._corners[followed], np.asarray(moved, np.float32)[followed]
         move = _fit(before, self._corners)
         if move is None or len(before) < 0.7 * len(followed):
             self._frames_left = min(self._frames_left, 1)
@@ -67,11 +67,11 @@ def _corners(small: np.ndarray) -> np.ndarray:
     """Corners far enough apart that neither a target nor a line of burnt-in text holds many of them."""
     coarse = shrunk(small)
     strength = cv2.cornerMinEigenVal(coarse, 5)
-    # The floor is above what sensor noise gives, so that an empty sky has no corners.
     cell = max(min(coarse.shape) // 8, 1)
     rows, columns = coarse.shape[0] // cell, coarse.shape[1] // cell
-    cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell).swapaxes(1, 2)
-    cells = cells.reshape(rows * columns, -1)
+    grid = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell).swapaxes(1, 2)
+    cells = grid.reshape(rows * columns, -1)
+    # The floor is above what sensor noise gives, so that an empty sky has no corners.
     strong = np.flatnonzero(cells.max(1) > 1.5e-5)
     chosen = strong[np.linspace(0, len(strong) - 1, min(len(strong), _CORNERS)).astype(int)]
     y, x = np.divmod(cells[chosen].argmax(1), cell)

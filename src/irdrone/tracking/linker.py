@@ -25,7 +25,7 @@ class Sighting(NamedTuple):
     """A track, the index of its detection in this frame, and how much that counts, 0..1."""
 
     track: Track
-    index: int
+    row: int
     weight: float
 
 

@@ -73,7 +73,7 @@ class MotionCue:
             )
             change = cv2.min(change, cv2.absdiff(detail, earlier))
         # Swaying trees and edges that line up badly change all over, and a target in one spot.
-        excess = cv2.addWeighted(change, 1, cv2.blur(change, (15, 15)), -4, 0)
+        excess = cv2.subtract(change, cv2.blur(cv2.convertScaleAbs(change, alpha=4), (15, 15)))
         centres = []
         for _ in range(_MOST_SPOTS):
             _, peak, _, (x, y) = cv2.minMaxLoc(excess)

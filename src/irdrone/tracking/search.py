@@ -1,6 +1,7 @@
 """Detecting in a video frame, with the help of the tracks so far and of what moves."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -64,9 +65,7 @@ def _joined(xyxy: np.ndarray, heat: np.ndarray, more: np.ndarray, their_heat: fl
 
 def _merged(one: Detections, other: Detections) -> Detections:
     arrays = ("xyxy", "confidence", "class_id", "class_scores")
-    both = replace(
-        one,
-        **{name: np.concatenate([getattr(one, name), getattr(other, name)]) for name in arrays},
-        mask_crops=None if one.mask_crops is None else one.mask_crops + (other.mask_crops or ()),
-    )
+    fields: dict[str, Any] = {name: np.concatenate([getattr(one, name), getattr(other, name)]) for name in arrays}
+    crops = None if one.mask_crops is None else one.mask_crops + (other.mask_crops or ())
+    both = replace(one, mask_crops=crops, **fields)
     return both.take(boxes.nms(both.xyxy, both.confidence, 0.1))

@@ -61,6 +61,7 @@ class Tracker:
         self._alerting = np.array([name in card.alert_classes for name in card.classes])
         self._motion = motion
         self._linker = Linker()
+        self._last: Update | None = None
         self._frame, self._time_s = -1, -math.inf
         self._forget()
 
@@ -95,7 +96,7 @@ class Tracker:
         self._camera, self._cue = CameraMotion(), MotionCue() if self._motion else None
         self._shape: tuple[int, ...] = ()
         self._small = np.zeros(0)
-        self._last: Update | None = None
+        self._last = None
         self._changed_s = self._linked_s = -math.inf
 
     def _begin(self, time_s: float, shape: tuple[int, ...]) -> tuple[Event, ...]:

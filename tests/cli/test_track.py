@@ -1,0 +1,88 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from irdrone.datasets.opening import open_dataset
+from irdrone.datasets.synthetic import scene
+from irdrone.media.images import write_image
+from irdrone.media.video import read_video
+
+WORLD, (MASK,) = scene(4, 1, 320, 256, (20, 20))
+FRAMES = [np.roll(WORLD, step, 1) for step in range(24)]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def film(path, frames=FRAMES):
+    path.parent.mkdir(exist_ok=True)
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FFV1"), 20, (320, 256), False)
+    for frame in frames:
+        writer.write(frame)
+    writer.release()
+    return path
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_every_output_follows_its_format(cli, tmp_path):
+    film(tmp_path / "a.mkv")
+    status, out, err = cli("track", "a.mkv", "--events", "e.jsonl", "--out", "seen", "--mot", "mot")
+    lines, (alert, end) = records(out), records((tmp_path / "e.jsonl").read_text())
+    assert status == 0
+    assert [(line["frame"], line["time"]) for line in lines] == [(step, step / 20) for step in range(24)]
+    assert lines[0]["detections"] == []
+    (tracked,) = lines[alert["frame"]]["detections"]
+    assert set(tracked) == {"xyxy", "confidence", "label", "track_id", "mask"}
+    place = {"source": "a.mkv", "time": alert["frame"] / 20, "frame": alert["frame"], "xyxy": tracked["xyxy"]}
+    assert alert == {"event": "alert", "track_id": 1, "label": "drone", "confidence": alert["confidence"], **place}
+    assert (end["event"], end["track_id"]) == ("track_ended", 1)
+    assert "alert: drone #1" in err
+    assert len(list(read_video(tmp_path / "seen" / "a.webm"))) == 24
+
+    film(tmp_path / "mot" / "a.mkv")
+    labels = [[(list(it.xyxy), it.track_id) for it in sample.labels] for sample in open_dataset("mot").samples]
+    assert labels == [[(it["xyxy"], it["track_id"]) for it in line["detections"]] for line in lines]
+
+
+def test_a_folder_of_images_is_one_clip(cli, tmp_path):
+    (tmp_path / "frames").mkdir()
+    for step, frame in enumerate(FRAMES):
+        write_image(tmp_path / "frames" / f"{step}.png", frame)
+    _, out, _ = cli("track", "frames", "--fps", 20)
+    _, same, _ = cli("track", film(tmp_path / "a.mkv"))
+    assert [line | {"source": ""} for line in records(out)] == [line | {"source": ""} for line in records(same)]
+
+
+def test_a_cut_video_fails_and_the_others_are_kept(cli, tmp_path):
+    whole = film(tmp_path / "b.mkv").read_bytes()
+    (tmp_path / "a.mkv").write_bytes(whole[: len(whole) // 2])
+    status, out, err = cli("track", "a.mkv", "b.mkv", "--events", "-", "--mot", "mot")
+    assert (status, "error: a.mkv" in err) == (1, True)
+    assert [(it["event"], it["track_id"]) for it in records(out) if it["source"] == "b.mkv"] == [
+        ("alert", 1),
+        ("track_ended", 1),
+    ]
+    assert [path.name for path in (tmp_path / "mot").iterdir()] == ["b.txt"]
+
+
+def test_a_quiet_video_clears_old_events(cli, tmp_path):
+    film(tmp_path / "a.mkv", [np.full_like(WORLD, 70)] * 3)
+    (tmp_path / "e.jsonl").write_text('{"event": "alert"}\n')
+    assert cli("track", "a.mkv", "--events", "e.jsonl")[0] == 0
+    assert (tmp_path / "e.jsonl").read_text() == ""
+
+
+@pytest.mark.parametrize(
+    "wrong", [("--events", "a.mkv"), ("--events", "x", "--jsonl", "./x"), ("--fps", 0), ("--alert-conf", 2)]
+)
+def test_a_wrong_call_changes_nothing(cli, tmp_path, wrong):
+    before = film(tmp_path / "a.mkv").read_bytes()
+    assert cli("track", "a.mkv", *wrong)[:2] == (2, "")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]

@@ -1,0 +1,97 @@
+"""Tracking in synthetic frames, with the bundled model."""
+
+import cv2
+import numpy as np
+import pytest
+
+import irdrone
+from irdrone.core import boxes
+from irdrone.datasets.synthetic import clutter, overlay
+from irdrone.tracking.camera import CameraMotion, Move, shrunk
+from irdrone.tracking.motion import MotionCue
+
+
+def run(detector, frames, **settings):
+    tracker = irdrone.Tracker(detector, **settings)
+    updates = [tracker.update(frame, index / 25) for index, frame in enumerate(frames)]
+    return updates, [event for update in updates for event in update.events if event.event == "alert"]
+
+
+def ids(updates):
+    return {number for update in updates for number in update.found.track_id.tolist()}
+
+
+@pytest.mark.parametrize(("speed", "pan"), [(0, 0), (4, 0), (-3, 3), (0, 3)])
+def test_a_drone_alerts_once_within_a_second(detector, film, sprite, speed, pan):
+    updates, (alert,) = run(detector, film(40, lambda t: [(sprite, 150 + speed * t, 80)], lambda t: pan * t))
+    assert (alert.label, ids(updates)) == ("drone", {alert.track_id})
+    assert alert.time == alert.frame / 25 < 1
+    np.testing.assert_allclose(boxes.centres(np.array(alert.xyxy)), (150 + speed * alert.frame, 80), atol=2)
+
+
+def test_one_picture_repeated_is_a_hovering_drone(detector, film, sprite):
+    assert len(run(detector, [*film(1, lambda _: [(sprite, 150, 80)])] * 30)[1]) == 1
+
+
+@pytest.mark.parametrize("shutter", ["frozen", "flat"])
+def test_a_track_coasts_through_the_shutter(detector, film, sprite, shutter):
+    frames = list(film(55, lambda t: [(sprite, 20 + 5 * t, 80)]))
+    frames[22:37] = [frames[21] if shutter == "frozen" else np.full_like(frames[0], 90)] * 15
+    updates, alerts = run(detector, frames)
+    assert (ids(updates), len(alerts), len(updates[37].found)) == ({1}, 1, 1)
+
+
+@pytest.mark.parametrize("pan", [0, 4])
+@pytest.mark.parametrize("seed", [100, 101])
+def test_burnt_in_text_reticles_and_dead_pixels_raise_nothing(detector, film, pan, seed):
+    inked, levels = overlay(seed, 320, 256)
+    inked[30, 200] = inked[100, 17] = inked[70:72, 300] = True
+    levels[30, 200] = levels[100, 17] = levels[70:72, 300] = 255
+    assert run(detector, (np.where(inked, levels, frame) for frame in film(50, pan=lambda t: pan * t)))[1] == []
+
+
+def test_panning_over_clutter_raises_nothing(detector, film):
+    assert run(detector, film(60, pan=lambda t: 5 * t, world=clutter(500, 640, 256)))[1] == []
+
+
+def test_motion_reveals_a_faint_drone_in_clutter(detector, film, sprite):
+    frames = list(film(70, lambda t: [(sprite / 6, 40 + 3 * t, 120)], lambda t: t, clutter(501, 640, 256)))
+    on, off = (sum(len(it.found) for it in run(detector, frames, motion=motion)[0]) for motion in (True, False))
+    assert on > 35 > 2 * off
+
+
+def test_the_refiner_holds_a_target_that_fades(detector, film, sprite):
+    frames = list(film(45, lambda t: [(sprite * (1 if t < 20 else 0.05), 40 + 3 * t, 80)]))
+    updates, _ = run(detector, frames, motion=False)
+    assert sum(len(update.found) for update in updates[20:]) > 20 > 2 * sum(len(detector(it)) for it in frames[20:])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 900), (60, 80), (61, 83, 3)])
+def test_any_frame_size_is_taken(detector, shape):
+    rng = np.random.default_rng(0)
+    assert run(detector, [rng.integers(90, 99, shape, np.uint8) for _ in range(18)])[1] == []
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_camera_motion_is_measured_to_a_fraction_of_a_pixel(seed):
+    rng = np.random.default_rng(seed)
+    true = Move(np.exp(complex(*rng.normal(0, 0.005, 2))), complex(*rng.uniform(-15, 15, 2)))
+    frame, camera = clutter(seed), CameraMotion()
+    assert camera.update(shrunk(frame)) is None
+    move = camera.update(shrunk(cv2.warpAffine(frame, true.matrix(1), (640, 512), borderMode=cv2.BORDER_REFLECT)))
+    assert max(abs(move(point) - true(point)) for point in (100 + 100j, 540 + 400j)) < 0.4
+
+
+def test_an_empty_sky_says_nothing_of_the_camera(film, sprite):
+    camera = CameraMotion()
+    frames = film(5, lambda t: [(sprite, 100 + 4 * t, 80)], world=np.full((256, 320), 60, np.uint8))
+    assert [camera.update(shrunk(frame)) for frame in frames] == [None] * 5
+
+
+def test_the_motion_cue_marks_where_a_target_is_and_not_where_it_was(film, sprite):
+    cue, errors = MotionCue(), []
+    for t, frame in enumerate(film(40, lambda t: [(sprite / 3, 40 + 6 * t, 80)], lambda t: 2 * t)):
+        spots = cue.update(frame, shrunk(frame), t / 25, Move(shift=-2))
+        errors += np.abs(boxes.centres(spots) - (40 + 6 * t, 80)).max(1).tolist()
+    assert len(errors) >= 8
+    assert max(errors) < 11

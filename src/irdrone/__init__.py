@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from irdrone.inference.demo import demo as demo
     from irdrone.inference.detector import Detector as Detector
     from irdrone.models.catalogue import list_models as list_models
+    from irdrone.research.explain import explain as explain
+    from irdrone.research.folds import cross_validate as cross_validate
+    from irdrone.research.grad_cam import GradCam as GradCam
+    from irdrone.research.reproduce import reproduce as reproduce
+    from irdrone.research.study import Training as Training
     from irdrone.tracking.files import track as track
     from irdrone.tracking.tracker import Tracker as Tracker
     from irdrone.training.run import train as train
@@ -24,15 +29,20 @@ if TYPE_CHECKING:
 _HOMES = {
     "Detections": "core.detections",
     "Detector": "inference.detector",
+    "GradCam": "research.grad_cam",
     "InputError": "core.errors",
     "IrdroneError": "core.errors",
     "ModelCard": "core.card",
     "Tracker": "tracking.tracker",
+    "Training": "research.study",
     "UsageError": "core.errors",
+    "cross_validate": "research.folds",
     "demo": "inference.demo",
     "detect": "inference.batch",
     "evaluate": "evaluation.evaluate",
+    "explain": "research.explain",
     "list_models": "models.catalogue",
+    "reproduce": "research.reproduce",
     "track": "tracking.files",
     "train": "training.run",
 }

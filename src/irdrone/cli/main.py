@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from irdrone.cli import data, demo, detect, evaluate, models, track, train
+from irdrone.cli import data, demo, detect, evaluate, explain, models, reproduce, track, train
 from irdrone.core.console import say
 from irdrone.core.errors import IrdroneError, UsageError
 
@@ -20,6 +20,9 @@ app.command()(track.track)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command()(models.models)
+app.command()(explain.explain)
+app.command()(reproduce.reproduce)
+app.command()(reproduce.cross_validate)
 app.add_typer(data.app, name="data")
 
 

@@ -63,11 +63,11 @@ def breakdowns(analysis: Analysis) -> list[Table]:
     return [_breakdown(title, groups) for title, groups in groupings.items() if len(groups) > 1]
 
 
-def show(tables: Sequence[Table]) -> None:
+def show(tables: Sequence[Table], notes: Sequence[str] = ()) -> None:
     """Print to standard output."""
     with redirect_stderr(sys.stdout):  # These are results, but hold names that `say` must spell out.
-        for table in tables:
-            for line in ("", *table.lines()):
+        for block in filter(None, (*(list(table.lines()) for table in tables), notes)):
+            for line in ("", *block):
                 say(line)
 
 

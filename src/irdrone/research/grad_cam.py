@@ -1,0 +1,115 @@
+"""Grad-CAM (Selvaraju et al., ICCV 2017) for detectors."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from irdrone.core import boxes
+from irdrone.core.detections import Detections
+from irdrone.core.errors import UsageError
+from irdrone.core.resample import resample
+from irdrone.core.scout_geometry import LARGEST, MARGIN, pyramid, with_margin
+from irdrone.core.yolo_geometry import as_batch, fitted
+from irdrone.inference.finding import find
+from irdrone.inference.runtimes import WEIGHTS_FILE, model_file
+from irdrone.inference.torch_runtime import TorchRuntime
+from irdrone.models.scout import Scout
+from irdrone.models.weights import load_model
+
+_LEAST_SHARE = 0.1  # Of the best cell's confidence. Thousands of background cells would outweigh a small target.
+
+
+class Explanation(NamedTuple):
+    """A frame as the model saw it, what it found, and why.
+
+    Attributes:
+        levels: (H, W) grey or (H, W, 3) RGB, uint8.
+        heat: (H, W) float32. It peaks at the confidence of the network's best cell, so an empty frame stays cold.
+    """
+
+    levels: np.ndarray
+    found: Detections
+    heat: np.ndarray
+
+
+class GradCam:
+    """Shows which parts of a frame raise a model's confidence. For `scout`, that of its proposer.
+
+    Args:
+        model: a run's folder or a `.safetensors` file; by default the bundled model.
+        layer: the name of a module; by default the maps that the head reads, or `proposer.merge` in `scout`.
+    """
+
+    def __init__(self, model: str | Path | None = None, layer: str | None = None) -> None:
+        path = model_file(model, WEIGHTS_FILE)
+        if path.suffix.lower() == ".onnx":
+            raise UsageError(f"{path}: Grad-CAM needs gradients, so give the run's folder or its .safetensors file")
+        self._network, self.card = load_model(path)
+        self._runtime = TorchRuntime(self._network, self.card)
+        self._maps: list[Tensor] = []
+        if isinstance(self._network, Scout):
+            layer = layer or "proposer.merge"
+        if layer is None:
+            for tower in self._network.get_submodule("head.class_towers").children():
+                tower.register_forward_pre_hook(lambda _, inputs: self._watch(inputs[0]))
+        else:
+            if layer not in dict(self._network.named_modules()):
+                raise self._no_such(layer)
+            self._network.get_submodule(layer).register_forward_hook(lambda _, inputs, output: self._watch(output))
+        self._layer = layer
+
+    def __call__(self, frame: np.ndarray) -> Explanation:
+        """Explain an (H, W), RGB or RGBA array of any integer or float type."""
+        levels = self.card.input_rule(np.asarray(frame))
+        found, heat = find(self._runtime, levels, self.card.threshold), np.zeros(levels.shape[:2], np.float32)
+        with torch.enable_grad():
+            for confidence, extent in self._passes(levels, found):
+                heat = np.maximum(heat, self._weigh(confidence, extent, heat.shape))
+        return Explanation(levels, found, heat)
+
+    def _watch(self, maps: object) -> Tensor | None:
+        if not (torch.is_grad_enabled() and isinstance(maps, Tensor) and maps.ndim == 4 and len(maps) == 1):
+            return None
+        self._maps.append(maps)
+        return maps.clone()  # The next layer may work in place.
+
+    def _passes(self, levels: np.ndarray, found: Detections) -> Iterator[tuple[Tensor, float]]:
+        """For each run of the network: every cell's confidence, and the width in frame pixels that its maps span."""
+        if isinstance(self._network, Scout):
+            for scale, level in pyramid(levels):
+                batch = with_margin(level)
+                (maps,) = self._network.propose(torch.from_numpy(batch))
+                yield maps[:, 0].sigmoid(), (batch.shape[3] - 2 * MARGIN) * scale
+                if boxes.sizes(found.xyxy).max(initial=0) <= LARGEST * scale:
+                    return  # A shrunken copy's coarse cells would only blur the picture of smaller targets.
+        else:
+            seen = fitted(levels, self.card.input_size)
+            batch = as_batch(seen)
+            yield self._network.heat(torch.from_numpy(batch))[1], batch.shape[3] * levels.shape[1] / seen.shape[1]
+
+    def _weigh(self, confidence: Tensor, extent: float, shape: tuple[int, ...]) -> np.ndarray:
+        maps, self._maps = self._maps, []
+        best = confidence.max().item()
+        # The gradient of -log(1 - p) is p times the logit's, so each cell counts by its confidence.
+        score = -torch.log1p(-confidence[confidence >= _LEAST_SHARE * best] * (1 - 1e-6)).sum()
+        gradients = torch.autograd.grad(score, maps, allow_unused=True) if maps else ()
+        if all(gradient is None for gradient in gradients):
+            raise self._no_such(self._layer)
+        heat = np.zeros(shape, np.float32)
+        for features, gradient in zip(maps, gradients, strict=True):
+            # A sum rather than a mean, so that levels of different sizes weigh alike.
+            cells = (features.detach() * gradient.sum((2, 3), keepdim=True)).sum(1)[0].relu().numpy()
+            heat += resample(cells, 0, 0, cells.shape[1] / extent, shape[1], shape[0])
+        return heat * (best / max(float(heat.max()), 1e-30))
+
+    def _no_such(self, layer: str | None) -> UsageError:
+        scout = isinstance(self._network, Scout)
+        trunk = self._network.get_submodule("proposer" if scout else "")
+        names = ", ".join(f"proposer.{name}" if scout else name for name, _ in trunk.named_children() if name != "head")
+        return UsageError(
+            f"{self.card.architecture} has no layer {layer!r} whose maps feed its confidence; try {names}"
+        )

@@ -42,9 +42,9 @@ class InputRule:
         if self.colour and frame.dtype == np.uint8 and _has_colour(frame):
             return np.ascontiguousarray(frame[..., :3])
         if frame.dtype == np.uint8:
-            return np.ascontiguousarray(_grey(frame))
+            return np.ascontiguousarray(as_grey(frame))
         with np.errstate(over="ignore"):  # A float64 no-data marker becomes infinite, and is filled in like NaN.
-            levels = _grey(frame.astype(np.float32, order="C"))
+            levels = as_grey(frame.astype(np.float32, order="C"))
         return self._stretch(_fill_gaps(levels) if frame.dtype.kind == "f" else levels, frame.dtype.kind != "f")
 
     def _stretch(self, levels: np.ndarray, whole_counts: bool) -> np.ndarray:
@@ -117,7 +117,8 @@ def _has_colour(frame: np.ndarray) -> bool:
     return not (np.array_equal(frame[..., 0], frame[..., 1]) and np.array_equal(frame[..., 0], frame[..., 2]))
 
 
-def _grey(frame: np.ndarray) -> np.ndarray:
+def as_grey(frame: np.ndarray) -> np.ndarray:
+    """(H, W) luminance, without alpha."""
     if frame.ndim == 2:
         return frame
     return cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if frame.shape[2] >= 3 else np.ascontiguousarray(frame[..., 0])

@@ -68,10 +68,7 @@ def refine(runtime: Runtime, grey: np.ndarray, windows: list[Window]) -> list[np
         for start in range(0, len(windows), _BATCH)
     ]
     target, classes, box, quality, logits = (np.concatenate(parts) for parts in zip(*batches, strict=True))
-    xyxy = np.rint((box + WINDOW / 2) * steps + placements[:, (0, 1, 0, 1)])
-    limit = grey.shape[::-1]
-    xyxy[:, :2] = np.minimum(np.maximum(xyxy[:, :2], 0) + 1, limit) - 1
-    xyxy[:, 2:] = np.minimum(np.maximum(xyxy[:, 2:], xyxy[:, :2] + 1), limit)
+    xyxy = boxes.whole_pixels((box + WINDOW / 2) * steps + placements[:, (0, 1, 0, 1)], *grey.shape[::-1])
     return [target, classes, xyxy, quality, logits]
 
 

@@ -9,6 +9,7 @@ from irdrone.core import boxes
 from irdrone.core.detections import Detections
 from irdrone.inference import scout
 from irdrone.inference.detector import Detector
+from irdrone.inference.finding import find
 from irdrone.tracking.kalman import points
 from irdrone.tracking.linker import HOLDS, STARTS
 from irdrone.tracking.motion import MotionCue
@@ -28,6 +29,9 @@ def search(
     taken away, at the moving `spots` and moving tracks that it could not make out.
     """
     runtime, floor = detector.runtime, 0.6 * HOLDS * detector.conf
+    if not runtime.card.two_stage:
+        found = find(runtime, grey, floor)
+        return found.take(boxes.nms(found.xyxy, found.confidence, 0.3))  # A faint repeat would start a second track.
     xyxy, heat = scout.propose(runtime, grey, STARTS * detector.conf)
     expected = np.array([track.xyxy for track in held]).reshape(-1, 4)
     if held:

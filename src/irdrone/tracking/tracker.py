@@ -9,6 +9,7 @@ import numpy as np
 
 from irdrone.core.detections import Detections
 from irdrone.core.errors import UsageError
+from irdrone.core.input_rule import as_grey
 from irdrone.inference.detector import Detector
 from irdrone.tracking.camera import CameraMotion, Move, shrunk
 from irdrone.tracking.events import Event
@@ -59,7 +60,7 @@ class Tracker:
         self.detector = detector if isinstance(detector, Detector) else Detector(detector)
         card = self.detector.card
         self._alerting = np.array([name in card.alert_classes for name in card.classes])
-        self._motion = motion
+        self._motion = motion and card.two_stage
         self._linker = Linker()
         self._last: Update | None = None
         self._frame, self._time_s = -1, -math.inf
@@ -67,7 +68,8 @@ class Tracker:
 
     def update(self, frame: np.ndarray, time_s: float) -> Update:
         """Take the next frame, an array as `Detector` takes it, and its time in seconds from any fixed moment."""
-        grey = self.detector.card.input_rule(np.asarray(frame))
+        levels = self.detector.card.input_rule(np.asarray(frame))
+        grey = as_grey(levels)
         ended = self._begin(time_s, grey.shape)
         small = shrunk(grey)
         if self._last and self._is_frozen(small):
@@ -76,7 +78,7 @@ class Tracker:
         move = self._camera.update(small) or Move()
         spots = self._cue.update(grey, small, time_s, move) if self._cue else np.zeros((0, 4))
         ended += self._ending(self._linker.advance(time_s, move))
-        found = search(self.detector, grey, self._linker.held(), self._cue, spots)
+        found = search(self.detector, levels, self._linker.held(), self._cue, spots)
         self._last = self._link(found, ended, grey)
         return self._last
 

@@ -46,7 +46,7 @@ PAPERS = {
             Row("+ P2-QADH", "s-drone-yolo", 3, (0.988, 0.939, 0.962, 0.699), (6.45, 31.3)),
         ),
         ("ablation", "fine-tuning"),
-        "Our rows all have the same widths. The paper's first two are narrower networks than its last three.",
+        "Our rows all have the same widths. The paper's costs suggest that its first two are narrower than the rest.",
     ),
     "yolo11-au-ir": Paper(
         "Table 8",

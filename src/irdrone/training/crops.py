@@ -79,11 +79,12 @@ class Crops:
         return Tiles(np.concatenate(frames), truth, np.array(probes, np.int64).reshape(-1, 4))
 
     def windows(self, rng: np.random.Generator, positives: int, negatives: int) -> Windows:
-        """Targets boxed as sloppily as the proposer boxes them, then false peaks."""
+        """Targets boxed as sloppily as the proposer boxes them, then false peaks, then anywhere, as a tracker asks."""
         pixels, steps, answers = [], [], []
         for index in range(positives + negatives):
             target = self.mining.draw_target(rng) if index < positives else None
-            frame, xyxy, look = self._clutter(rng, mined=True) if target is None else self._target(rng, target, 128)
+            mined = index < positives + negatives * 5 // 6
+            frame, xyxy, look = self._clutter(rng, mined) if target is None else self._target(rng, target, 128)
             guess = _jitter(xyxy, look.zoom, rng)
             reach = Window.around(*(guess * look.zoom)).step * WINDOW / 2 + 2
             corner = np.floor(boxes.centres(guess) - reach / look.zoom)

@@ -14,19 +14,19 @@ from irdrone.tracking.kalman import Kalman, points
 from irdrone.tracking.track import Track, sighting_variance
 from irdrone.tracking.verdict import Verdict
 
-STARTS, HOLDS = 0.6, 0.25  # The strength that can start a track, and the least that can hold one.
+STARTS, HOLDS = 0.65, 0.25  # The strength that can start a track, and the least that can hold one.
 COAST_S, REMEMBER_S = 0.7, 4.0
 MOST_TRACKS = 300
-_CONFIRMING_EVIDENCE = 1.9
+_CONFIRMING_EVIDENCE = 1.2
 _SLOW_FRAME_S = 0.2
 
 
 class Sighting(NamedTuple):
-    """A track, the index of its detection in this frame, and how much that counts, 0..1."""
+    """A track, the index of its detection in this frame, and how clear that is, 0..1."""
 
     track: Track
     row: int
-    weight: float
+    clarity: float
 
 
 class Linker:
@@ -52,18 +52,22 @@ class Linker:
 
     def held(self) -> list[Track]:
         """The tracks whose place is known well enough for a faint sighting there to count."""
-        return [it for it in self._coasting() if it.evidence > 0 and it.kalman.spread_px < 6 + it.length_px / 2]
+        return [
+            it
+            for it in self.coasting()
+            if (it.evidence > 0 or not it.id) and it.kalman.spread_px < 6 + it.length_px / 2
+        ]
 
     def link(self, found: Detections, strength: np.ndarray) -> list[Sighting]:
         """Give detections to tracks, strong ones first, and start tracks on the strong ones that are left."""
         centres, sizes = points(found.xyxy), boxes.sizes(found.xyxy).astype(float)
         lengths, diagonal = sizes.max(1, initial=0), math.hypot(found.width, found.height)
         strong, weak = np.flatnonzero(strength >= STARTS), np.flatnonzero((strength >= HOLDS) & (strength < STARTS))
-        coasting, owners = self._coasting(), {}
-        for row, column in pair(coasting, centres[strong], lengths[strong], 0.015 * diagonal, 3.5):
+        coasting, owners = self.coasting(), {}
+        for row, column in pair(coasting, found.xyxy[strong], strength[strong], 0.015 * diagonal, 3.5):
             owners[int(strong[column])] = coasting[row]
         waiting = [track for track in self.held() if track not in owners.values()] if len(weak) else []
-        for row, column in pair(waiting, centres[weak], lengths[weak], 2, 2):
+        for row, column in pair(waiting, found.xyxy[weak], strength[weak], 2, 2):
             owners[int(weak[column])] = waiting[row]
 
         hidden = [track for track in coasting if track.id and track not in owners.values()]
@@ -84,7 +88,7 @@ class Linker:
         """Give ids to the tracks that have earned one, and return the sightings of confirmed tracks."""
         for track, _, _ in sightings:
             slow = self._step_s >= _SLOW_FRAME_S
-            if not track.id and track.hits >= 3 - slow and track.evidence >= _CONFIRMING_EVIDENCE - 0.7 * slow:
+            if not track.id and track.hits >= 3 - slow and track.evidence >= _CONFIRMING_EVIDENCE - 0.4 * slow:
                 if lost := self._predecessor(track):
                     track.inherit(lost)
                     self.tracks.remove(lost)
@@ -97,14 +101,14 @@ class Linker:
         ended, self.tracks = self.tracks, []
         return [track for track in ended if track.id]
 
-    def _coasting(self) -> list[Track]:
+    def coasting(self) -> list[Track]:
         return [track for track in self.tracks if track.misses <= 2 or self._time_s - track.seen_s <= COAST_S]
 
     def _is_over(self, track: Track) -> bool:
         unseen_s = self._time_s - track.seen_s
         if track.id:
             return unseen_s > REMEMBER_S and track.misses >= 2
-        return track.evidence < 0 or (unseen_s > 0.15 and track.misses >= 2)
+        return track.evidence < -0.9 or (unseen_s > 0.15 and track.misses >= 2)
 
     def _predecessor(self, new: Track) -> Track | None:
         """The nearest confirmed track that was last seen before `new` began, and is like it."""

@@ -13,7 +13,7 @@ _KEEP_EVERY_S, _KEPT = 0.11, 4
 _FAINTEST_LEVELS = 4  # A change must exceed what is usual around it by this many grey levels.
 _MOST_SPOTS = 3
 _SPOT_PX = (10, 8)
-_GAIN = 1.5
+_GAIN = 2.0
 
 
 @dataclass
@@ -74,6 +74,7 @@ class MotionCue:
             change = cv2.min(change, cv2.absdiff(detail, earlier))
         # Swaying trees and edges that line up badly change all over, and a target in one spot.
         excess = cv2.subtract(change, cv2.blur(cv2.convertScaleAbs(change, alpha=4), (15, 15)))
+        cv2.rectangle(excess, (0, 0), detail.shape[::-1], 0, 7)  # At the edge, the scene is only coming into view.
         centres = []
         for _ in range(_MOST_SPOTS):
             _, peak, _, (x, y) = cv2.minMaxLoc(excess)

@@ -11,33 +11,34 @@ from irdrone.inference import scout
 from irdrone.inference.detector import Detector
 from irdrone.inference.finding import find
 from irdrone.tracking.kalman import points
-from irdrone.tracking.linker import HOLDS, STARTS
+from irdrone.tracking.linker import HOLDS, STARTS, Linker
 from irdrone.tracking.motion import MotionCue
 from irdrone.tracking.track import Track
 
-_EXPECTED_HEAT = 0.3  # What a track's prediction is worth, in place of the proposer's word.
-_MOVING_HEAT = 0.4
+_EXPECTED_HEAT = 0.12  # What a track's prediction is worth, in place of the proposer's word.
+_MOVING_HEAT = 0.6
 _MOVES_PX_PER_S = 12
+_WORTH_A_LOOK, _MOST_FAINT = 0.85, 1
 
 
 def search(
-    detector: Detector, grey: np.ndarray, held: list[Track], cue: MotionCue | None, spots: np.ndarray
+    detector: Detector, grey: np.ndarray, linker: Linker, cue: MotionCue | None, spots: np.ndarray
 ) -> Detections:
     """Detections down to the faintest that can hold a track.
 
-    With `scout`, the refiner also looks where each held track should be. Then it looks once more, with the scene
+    With `scout`, the refiner also looks where each confirmed track should be. Then it looks once more, with the scene
     taken away, at the moving `spots` and moving tracks that it could not make out.
     """
     runtime, floor = detector.runtime, 0.6 * HOLDS * detector.conf
     if not runtime.card.two_stage:
         found = find(runtime, grey, floor)
         return found.take(boxes.nms(found.xyxy, found.confidence, 0.3))  # A faint repeat would start a second track.
-    xyxy, heat = scout.propose(runtime, grey, STARTS * detector.conf)
+    xyxy, heat = _candidates(detector, grey, linker.coasting())
+    held = linker.held()
     expected = np.array([track.xyxy for track in held]).reshape(-1, 4)
-    if held:
-        near = _near(expected, xyxy)
-        heat = np.where(near.any(0), np.maximum(heat, _EXPECTED_HEAT), heat)
-        xyxy, heat = _joined(xyxy, heat, expected[~near.any(1)], _EXPECTED_HEAT)
+    if len(sure := expected[[track.id is not None for track in held]]):
+        unseen = sure[~_near(sure, xyxy).any(1)]
+        xyxy, heat = np.concatenate([xyxy, unseen]), np.append(heat, np.full(len(unseen), _EXPECTED_HEAT, np.float32))
     found = scout.examine(runtime, grey, xyxy, heat, floor)
     if cue is None:
         return found
@@ -45,11 +46,24 @@ def search(
     moving = expected[[abs(track.kalman.velocity_px_per_s) > _MOVES_PX_PER_S for track in held]]
     unclear = np.concatenate([moving, spots[~_near(spots, moving).any(1)]]) if len(spots) else moving
     if len(unclear) and len(found):
-        unclear = unclear[~_near(unclear, found.xyxy[presence(found) >= STARTS * detector.conf]).any(1)]
+        unclear = unclear[~_near(unclear, found.xyxy[presence(found) >= detector.conf]).any(1)]
     if not len(unclear) or (bare := cue.without_scene(grey, unclear)) is None:
         return found
     revealed = scout.examine(runtime, bare, unclear, np.full(len(unclear), _MOVING_HEAT, np.float32), floor)
     return _merged(found, revealed)
+
+
+def _candidates(detector: Detector, grey: np.ndarray, tracks: list[Track]) -> tuple[np.ndarray, np.ndarray]:
+    """Those that `detect` would look at, fainter ones near a track, and the best few other faint ones."""
+    xyxy, heat = scout.propose(detector.runtime, grey, STARTS * detector.conf)
+    wanted = heat >= detector.conf**2
+    if wanted.all():
+        return xyxy, heat
+    centres = points(xyxy)
+    for track in tracks:
+        wanted |= np.abs(centres - track.kalman.position) < 4 + min(2 * track.kalman.spread_px, 20)
+    wanted[np.flatnonzero(~wanted & (heat >= (_WORTH_A_LOOK * detector.conf) ** 2))[:_MOST_FAINT]] = True
+    return xyxy[wanted], heat[wanted]
 
 
 def presence(found: Detections) -> np.ndarray:
@@ -61,10 +75,6 @@ def _near(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Whether each of N boxes is centred on about the same spot as each of M, (N, M)."""
     reach = 4 + np.maximum(boxes.sizes(a).max(1)[:, None], boxes.sizes(b).max(1)) / 2
     return np.abs(points(a)[:, None] - points(b)) < reach
-
-
-def _joined(xyxy: np.ndarray, heat: np.ndarray, more: np.ndarray, their_heat: float) -> tuple[np.ndarray, np.ndarray]:
-    return np.concatenate([xyxy, more]), np.concatenate([heat, np.full(len(more), their_heat, np.float32)])
 
 
 def _merged(one: Detections, other: Detections) -> Detections:

@@ -8,11 +8,12 @@ from irdrone.tracking.camera import Move
 from irdrone.tracking.kalman import Kalman
 from irdrone.tracking.verdict import Verdict
 
-# The strength that counts in full, for a target that has moved, one that has not, and one that keeps its place in
-# the picture while the scene slides by, as burnt-in text and dead pixels do.
-_WANTED_MOVING, _WANTED_STILL, _WANTED_PINNED = 0.6, 1.0, 1.45
+# The strength above which a sighting speaks for a target: one that has moved, one that has not, and one that keeps its
+# place in the picture while the scene slides by, as burnt-in text and dead pixels do.
+_EVEN_MOVING, _EVEN_STILL, _EVEN_PINNED = 0.6, 0.95, 1.3
+_CONFIRMED_DISCOUNT = 0.55  # Keeping a track takes less than starting one.
 _PINNED_AFTER_PX = 4
-_MOST_EVIDENCE = 4.0
+_MOST_EVIDENCE = 3.0
 
 
 @dataclass(eq=False)
@@ -21,9 +22,9 @@ class Track:
 
     Attributes:
         size: its smoothed width and height.
+        strength: that of the last sighting.
         evidence: rises with strong sightings and falls with weak ones.
         misses: frames since the last sighting.
-        has_moved: it has left the place in the picture where it was first seen.
     """
 
     kalman: Kalman
@@ -34,10 +35,12 @@ class Track:
     id: int | None = None
     hits: int = 0
     misses: int = 0
+    strength: float = 0.0
     evidence: float = 0.0
-    has_moved: bool = False
     alerted: bool = False
     last_xyxy: np.ndarray = field(init=False)
+    _strides: int = 0
+    _reach_px: float = 0.0
     _home: complex = field(init=False)
     _home_in_scene: complex = field(init=False)
 
@@ -60,17 +63,25 @@ class Track:
         self.misses += 1
 
     def see(self, centre: complex, size: np.ndarray, strength: float, time_s: float, blended: bool) -> float:
-        """Take a sighting, and return how much it counts, 0..1. A `blended` one may cover another target too."""
+        """Take a sighting, and return how clear it is, 0..1. A `blended` one may cover another target too."""
         if self.hits:
             self.kalman.correct(centre, (4 * self.length_px) ** 2 if blended else sighting_variance(self.length_px))
         if not blended:
             self.size = self.size + 0.4 * (size - self.size)
-        self.has_moved |= abs(centre - self._home) > 3 + self.length_px / 2
-        pinned = abs(self._home_in_scene - self._home) > _PINNED_AFTER_PX
-        strength /= _WANTED_MOVING if self.has_moved else _WANTED_PINNED if pinned else _WANTED_STILL
-        self.evidence = min(max(self.evidence, 0) + min(strength, 1.5) - 0.5, _MOST_EVIDENCE)
-        self.hits, self.misses, self.seen_s = self.hits + 1, 0, time_s
-        return min(max(2 * strength - 1, 0), 1)
+        even = self._even_strength(centre)
+        gain = strength - even * (_CONFIRMED_DISCOUNT if self.id else 1)
+        self.evidence = min(max(self.evidence, -1) + min(gain, 0.7), _MOST_EVIDENCE)
+        self.hits, self.misses, self.seen_s, self.strength = self.hits + 1, 0, time_s, strength
+        return min(max((strength - even) / 0.3, 0), 1)
+
+    def _even_strength(self, centre: complex) -> float:
+        in_picture_px, in_scene_px = abs(centre - self._home), abs(centre - self._home_in_scene)
+        # A box that hops between two bits of clutter makes one stride away from home, and a traveller more.
+        if (away_px := min(in_picture_px, in_scene_px)) > self._reach_px + 2 + self.length_px / 5:
+            self._strides, self._reach_px = self._strides + 1, away_px
+        if self._strides >= 2:
+            return _EVEN_MOVING
+        return _EVEN_PINNED if in_scene_px > in_picture_px + _PINNED_AFTER_PX else _EVEN_STILL
 
     def inherit(self, lost: "Track") -> None:
         """Become the continuation of a track that was lost."""

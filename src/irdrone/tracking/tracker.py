@@ -18,7 +18,7 @@ from irdrone.tracking.motion import MotionCue
 from irdrone.tracking.search import presence, search
 from irdrone.tracking.track import Track
 
-ALERT_CONF = 0.6
+ALERT_CONF = 0.85
 _LONGEST_FREEZE_S = 1.0
 _FIRST_STEP_S = 0.04
 
@@ -78,7 +78,7 @@ class Tracker:
         move = self._camera.update(small) or Move()
         spots = self._cue.update(grey, small, time_s, move) if self._cue else np.zeros((0, 4))
         ended += self._ending(self._linker.advance(time_s, move))
-        found = search(self.detector, levels, self._linker.held(), self._cue, spots)
+        found = search(self.detector, levels, self._linker, self._cue, spots)
         self._last = self._link(found, ended, grey)
         return self._last
 
@@ -121,9 +121,12 @@ class Tracker:
         present = presence(found)
         scores = np.eye(len(found.classes))[found.class_id] if found.class_scores is None else found.class_scores
         sightings = self._linker.link(found, present / max(self.detector.conf, 0.01))
-        for track, index, weight in sightings:
-            track.verdict.add(scores[index], weight, step_s)
+        for track, index, clarity in sightings:
+            track.verdict.add(scores[index], clarity, step_s)
             track.last_xyxy = found.xyxy[index]
+            if grey is not None and track.verdict.behaviour:
+                speed = abs(track.kalman.velocity_px_per_s)
+                track.verdict.behaviour.observe(grey, track.last_xyxy, speed, self._time_s)
         sightings = self._linker.confirm(sightings)
 
         indices = np.array([index for _, index, _ in sightings], int)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from irdrone.research.grad_cam import GradCam as GradCam
     from irdrone.research.reproduce import reproduce as reproduce
     from irdrone.research.study import Training as Training
+    from irdrone.service.run import watch as watch
     from irdrone.tracking.files import track as track
     from irdrone.tracking.tracker import Tracker as Tracker
     from irdrone.training.run import train as train
@@ -45,6 +46,7 @@ _HOMES = {
     "reproduce": "research.reproduce",
     "track": "tracking.files",
     "train": "training.run",
+    "watch": "service.run",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from irdrone.cli import data, demo, detect, evaluate, explain, models, reproduce, track, train
+from irdrone.cli import data, demo, detect, evaluate, explain, models, reproduce, track, train, watch
 from irdrone.core.console import say
 from irdrone.core.errors import IrdroneError, UsageError
 
@@ -17,6 +17,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(demo.demo)
 app.command()(detect.detect)
 app.command()(track.track)
+app.command()(watch.watch)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command()(models.models)

@@ -1,0 +1,62 @@
+"""`irdrone watch`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from irdrone.cli import options
+from irdrone.core.console import say
+
+
+def watch(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="URL...", help="RTSP or HTTP URLs, local cameras' numbers, or video files."),
+    ] = None,
+    config: Annotated[Path | None, typer.Option(help="A site file, in place of URLs. Options override it.")] = None,
+    events: Annotated[
+        Path | None, typer.Option(help="Append one JSON line per event here.", show_default="standard output")
+    ] = None,
+    store: Annotated[
+        Path | None, typer.Option(help="The folder for alerts and their clips.", show_default="irdrone-watch")
+    ] = None,
+    webhook: Annotated[str | None, typer.Option(metavar="URL", help="POST alerts and camera faults here.")] = None,
+    mqtt: Annotated[str | None, typer.Option(metavar="URL", help="Publish events to mqtt://HOST:PORT.")] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Serve the web page. --host and --port imply it.")] = False,
+    host: Annotated[
+        str | None, typer.Option(help="Any but loopback needs IRDRONE_TOKEN to be set.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="The page's port.", show_default="8080")] = None,
+    model: options.ModelOption = None,
+    alert_conf: options.AlertConfOption = None,
+    conf: options.ConfOption = None,
+    runtime: options.RuntimeOption = None,
+    threads: Annotated[int | None, typer.Option(help="Threads for each camera's networks.", show_default="1")] = None,
+) -> None:
+    """Watch cameras around the clock, and store and deliver alerts."""
+    from irdrone.service.run import watch
+
+    web = _given(host=host, port=port)
+    settings = _given(
+        model=model if model in (None, "bundled") else Path(str(model)).absolute(),
+        alert_conf=alert_conf,
+        conf=conf,
+        runtime=runtime,
+        threads=threads,
+        storage=store and {"folder": store.absolute()},
+        webhook=None if webhook is None else [{"url": webhook}],
+        mqtt=None if mqtt is None else {"url": mqtt},
+        web=web if web or serve else None,
+    )
+    watch(sources or (), config=config, settings=settings, events=events or "-", on_event=_tell)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _tell(record: dict[str, Any]) -> None:
+    if record["event"] not in ("heartbeat", "track_ended"):
+        detail = f"{record['label']} #{record['track_id']}" if record["event"] == "alert" else record.get("reason")
+        say(f"{record['utc']} {record['event']}: {record['source']}{f': {detail}' if detail else ''}")

@@ -1,0 +1,1 @@
+"""`irdrone watch`: cameras, alerts, their delivery, and the web page."""

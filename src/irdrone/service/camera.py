@@ -1,0 +1,201 @@
+"""One camera's watch: its frames through a tracker, its alerts, and its health."""
+
+import threading
+import time
+from collections import deque
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from irdrone.core import boxes
+from irdrone.core.input_rule import as_grey
+from irdrone.media.live import End, LiveFrame, LiveSource, Outage
+from irdrone.media.trails import Trails
+from irdrone.service.archive import Archive
+from irdrone.service.footage import Footage, Shot
+from irdrone.service.freeze import Freeze
+from irdrone.service.geometry import direction_deg, watched
+from irdrone.service.journal import Journal
+from irdrone.service.site import CameraSettings, StorageSettings, Zone
+from irdrone.tracking.events import Event
+from irdrone.tracking.tracker import Tracker
+
+_RECENT_FRAMES = 1000
+_RATE_OVER_S = 5.0
+_STALLED_S = 30.0
+
+
+class Camera:
+    """Runs on a thread of its own from `start` to `stop`. Other threads may call `status`, and use these attributes.
+
+    Attributes:
+        zones: may be replaced at any time.
+        shot: the last frame that was analysed; None while the camera is lost.
+        error: why a file could not be played to its end.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        settings: CameraSettings,
+        tracker: Tracker,
+        storage: StorageSettings,
+        journal: Journal,
+        archive: Archive,
+    ) -> None:
+        self.name, self.settings, self._tracker = name, settings, tracker
+        self._journal, self._archive = journal, archive
+        self.zones: tuple[Zone, ...] = settings.zones
+        self.shot: Shot | None = None
+        self.error: str | None = None
+        self._footage, self._trails = Footage(storage, archive.add_clip), Trails()
+        self._freeze = Freeze(settings.freeze_s)
+        self._alerted: dict[int, str] = {}
+        self._state, self._reason, self._since_s = "connecting", "", time.monotonic()
+        self._size, self._index = (0, 0), 0
+        self._analysed = self._alerts = 0
+        self._recent: deque[tuple[float, float]] = deque(maxlen=_RECENT_FRAMES)
+        self._active_s = time.monotonic()
+        self._stopping = threading.Event()
+        self.thread = threading.Thread(target=self._run, name=f"camera {name}", daemon=True)
+
+    def start(self) -> None:
+        settings, colour = self.settings, self._tracker.detector.card.input_rule.colour
+        self._source = LiveSource(settings.address, settings.timeout_s, loop=settings.loop, colour=colour)
+        self.thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    @property
+    def state(self) -> str:
+        """`connecting`, `ok`, `frozen`, `lost`, `ended`, or `stalled` if the analysis itself is stuck."""
+        return "stalled" if self._state != "ended" and time.monotonic() - self._active_s > _STALLED_S else self._state
+
+    def status(self) -> dict[str, Any]:
+        times_s, latencies_s = np.array(self._recent.copy()).reshape(-1, 2).T
+        times_s = times_s[times_s > time.monotonic() - _RATE_OVER_S]
+        return {
+            "state": self.state,
+            "reason": self._reason or None,
+            "width": self._size[0],
+            "height": self._size[1],
+            "fps": round((len(times_s) - 1) / max(float(np.ptp(times_s)), 1e-3), 1) if len(times_s) else 0.0,
+            "frames_received": self._source.received,
+            "frames_analysed": self._analysed,
+            "frames_skipped": self._source.skipped,
+            "alerts": self._alerts,
+            "latency_p99_s": round(float(np.percentile(latencies_s, 99)), 4) if len(latencies_s) else None,
+        }
+
+    def _run(self) -> None:
+        try:
+            while not self._stopping.is_set() and self._state != "ended":
+                item = self._source.take(0.2)
+                self._active_s = time.monotonic()
+                if isinstance(item, Outage):
+                    self._lose(item.reason)
+                elif isinstance(item, End):
+                    self._end(item.error)
+                elif item:
+                    try:
+                        self._analyse(item)
+                    except Exception as error:  # One bad frame must not end the watch, nor pass unnoticed.
+                        self._lose(f"a frame could not be analysed: {error!r}")
+            self._break_off()
+        finally:
+            self._source.close()
+
+    def _analyse(self, frame: LiveFrame) -> None:
+        levels = self._tracker.detector.card.input_rule(frame.pixels)
+        (height, width), (old_width, old_height) = levels.shape[:2], self._size
+        if old_width and (width, height) != self._size:
+            self._break_off()
+            self._tell("camera_resized", width=width, height=height, old_width=old_width, old_height=old_height)
+        self._size, self._index = (width, height), frame.index
+        time_s = max(frame.time_s, self.shot.time_s) if self.shot else frame.time_s
+        update = self._tracker.update(levels, time_s)
+        found = update.found
+        shot = Shot(self.name, levels, time_s, _unix(time_s), found, self._trails.extend(found), self.zones)
+        self.shot = shot
+        self._check_health(shot)
+        self._end_tracks(update.events)
+        self._footage.add(shot)
+        # Not the tracker's own alerts: a target may earn its alert in an ignore zone, and leave that zone later.
+        for index in np.flatnonzero(update.threat >= self._tracker.alert_conf).tolist():
+            self._alert(shot, index, float(update.threat[index]))
+        self._analysed += 1
+        self._recent.append((time_s, time.monotonic() - frame.decoded_s))
+
+    def _alert(self, shot: Shot, index: int, threat: float) -> None:
+        assert shot.found.track_id is not None
+        track_id, xyxy, settings = int(shot.found.track_id[index]), shot.found.xyxy[index], self.settings
+        if track_id in self._alerted:
+            return
+        (width, height), (x, y) = self._size, (boxes.centres(xyxy) / self._size).tolist()
+        allowed, zone = watched(shot.zones, x, y)
+        if not allowed:
+            return
+        box = tuple(round(value, 2) for value in xyxy.tolist())
+        event = Event("alert", shot.unix_time, track_id, self._index, shot.found.labels[index], round(threat, 4), box)
+        details: dict[str, Any] = asdict(event) | {"width": width, "height": height, "zone": zone}
+        if settings.fov_deg is not None and settings.heading_deg is not None:
+            view = settings.fov_deg, settings.heading_deg, settings.tilt_deg
+            details["bearing_deg"], details["elevation_deg"] = direction_deg(x, y, height / width, *view)
+        alert_id = self._alerted[track_id] = self._tell(**details)
+        self._alerts += 1
+        self._archive.add_snapshot(alert_id, shot)
+        self._footage.start_clip(alert_id, track_id, shot)
+
+    def _end_tracks(self, events: tuple[Event, ...]) -> None:
+        for event in events:
+            if event.event == "track_ended":
+                alert_id = self._alerted.pop(event.track_id, None)
+                details: dict[str, Any] = asdict(event) | {"time": _unix(event.time), "frame": self._index}
+                self._tell(**details, alert_id=alert_id, keep=alert_id is not None)
+
+    def _check_health(self, shot: Shot) -> None:
+        before, frozen = self._state, self._freeze.update(as_grey(shot.levels), shot.time_s)
+        if before == ("frozen" if frozen else "ok"):
+            return
+        if frozen:
+            self._state, self._reason = "frozen", f"the picture has not changed for {self.settings.freeze_s:g} s"
+            self._since_s = shot.time_s - self.settings.freeze_s
+            self._tell("camera_frozen", reason=self._reason)
+            return
+        self._state, self._reason = "ok", ""
+        size = {"width": self._size[0], "height": self._size[1]}
+        if before == "connecting":
+            self._tell("camera_connected", **size)
+        else:
+            self._tell("camera_restored", **size, was=before, blind_s=round(time.monotonic() - self._since_s, 1))
+
+    def _lose(self, reason: str) -> None:
+        self._reason = reason
+        if self._state != "lost":
+            if self._state == "ok" and self.shot:
+                self._since_s = self.shot.time_s
+            self._state = "lost"
+            self._tell("camera_lost", reason=reason)
+            self._break_off()
+            self.shot, self._freeze = None, Freeze(self.settings.freeze_s)
+
+    def _end(self, error: str | None) -> None:
+        if error:
+            self._lose(error)
+        self._break_off()
+        self._tell("camera_ended")
+        self.error, self._state = error, "ended"
+
+    def _break_off(self) -> None:
+        self._end_tracks(self._tracker.finish())
+        self._footage.cut()
+
+    def _tell(self, event: str, **details: Any) -> str:
+        return self._journal.publish(event, self.name, **details)["id"]
+
+
+def _unix(monotonic_s: float) -> float:
+    """Converted afresh each time, since the wall clock may be set while the service runs."""
+    return monotonic_s + time.time() - time.monotonic()

@@ -1,0 +1,138 @@
+"""The way of every event: into the database and the outboxes, and then to the events file."""
+
+import json
+import os
+import sqlite3
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from irdrone.inference.lines import Lines
+from irdrone.service.store import MOST_UNSAVED, Record, Store
+from irdrone.service.worker import Worker
+
+
+class EventsFile:
+    """Appends to a file, or writes to standard output for `-`. The file is opened each time, so it can be rotated."""
+
+    def __init__(self, target: str | Path, inputs: Sequence[Path]) -> None:
+        Lines(target, inputs, "event")  # Refuses a file that holds anything else.
+        self._path = None if str(target) == "-" else Path(target)
+        if self._path:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            if not self._path.is_fifo():
+                self._path.open("ab").close()
+
+    def write(self, record: Record) -> None:
+        # Not sys.stdout: a thread that is stuck holding its lock would abort the interpreter's exit.
+        with self._path.open("ab") if self._path else open(1, "wb", closefd=False) as file:
+            file.write(self._mend() + json.dumps(record).encode() + b"\n")
+
+    def _mend(self) -> bytes:
+        """A full disk can leave half a line, which must not spoil the next."""
+        if not (self._path and self._path.is_file() and self._path.stat().st_size):
+            return b""
+        with self._path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            return b"" if file.read() == b"\n" else b"\n"
+
+
+class Journal:
+    """No method waits for a disk or a reader.
+
+    Args:
+        wanted: the names of the events that each receiver is to get.
+
+    Attributes:
+        faults: why each part of the storage, and each receiver, is failing now.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        wanted: Mapping[str, Sequence[str]],
+        file: EventsFile | None,
+        on_event: Callable[[Record], None] | None,
+    ) -> None:
+        self._store, self._wanted, self._file, self._on_event = store, wanted, file, on_event
+        self._saver, self._printer = Worker("saving events", MOST_UNSAVED), Worker("writing events", MOST_UNSAVED)
+        self._lock = threading.Lock()
+        self.faults: dict[tuple[str, str], str] = {}
+        self.news = {receiver: threading.Event() for receiver in wanted}
+        self.heartbeats: dict[str, dict[str, Record]] = {receiver: {} for receiver in wanted}
+
+    def publish(self, event: str, source: str, *, keep: bool = True, **details: object) -> Record:
+        """Announce an event, which happened now unless it has a `time`. Only one to `keep` is stored and delivered."""
+        record: Record = {"event": event, "source": source, "time": time.time(), **details}
+        utc = datetime.fromtimestamp(record["time"], UTC).isoformat(timespec="milliseconds")
+        record |= {"time": round(record["time"], 3), "utc": utc.replace("+00:00", "Z"), "id": uuid.uuid4().hex}
+        record = json.loads(json.dumps(record))  # As every reader of the database or a message will have it.
+        if not self._saver.submit(lambda: self._take(record, keep)):
+            self._print(record)
+        return record
+
+    def report(self, kind: Literal["storage", "delivery"], part: str, reason: str | None) -> None:
+        """Say why a part failed, or with None that it worked. Only a change becomes an event."""
+        with self._lock:
+            was_failing = (kind, part) in self.faults
+            others = {key: value for key, value in self.faults.items() if key != (kind, part)}
+            self.faults = others | {(kind, part): reason} if reason else others
+            if reason and not was_failing:
+                self.publish(f"{kind}_failed", part, reason=reason)
+            elif was_failing and not reason:
+                self.publish(f"{kind}_restored", part)
+
+    def save_soon(self) -> None:
+        self._saver.submit(self._save)
+
+    def settle(self, deadline_s: float) -> None:
+        """Wait until what was published is in the outboxes."""
+        done = threading.Event()
+        self._saver.submit(done.set)
+        done.wait(deadline_s - time.monotonic())
+
+    def finish(self, deadline_s: float) -> None:
+        self.save_soon()
+        self._saver.finish(deadline_s)
+        self._printer.finish(deadline_s)
+
+    def _take(self, record: Record, keep: bool) -> None:
+        # News that a receiver is down is of no use to that receiver.
+        about = record["source"] if record["event"].startswith("delivery_") else None
+        receivers = [name for name, events in self._wanted.items() if record["event"] in events and name != about]
+        if record["event"] == "heartbeat":  # An old one is worthless, so only the newest waits.
+            for name in receivers:
+                self.heartbeats[name][record["source"]] = record
+        elif keep:
+            self._store.add(record, receivers)
+            self._save()
+        for name in receivers:
+            self.news[name].set()
+        self._print(record)
+
+    def _save(self) -> None:
+        try:
+            self._store.save()
+        except sqlite3.Error as error:
+            self.report("storage", "database", str(error))
+        else:
+            self.report("storage", "database", None)
+
+    def _print(self, record: Record) -> None:
+        if not self._printer.submit(lambda: self._write(record)):
+            self.report("storage", "events", "whatever reads the events has stopped reading")
+
+    def _write(self, record: Record) -> None:
+        if self._file:
+            try:
+                self._file.write(record)
+            except OSError as error:
+                self.report("storage", "events", error.strerror or "writing failed")
+            else:
+                self.report("storage", "events", None)
+        if self._on_event:
+            self._on_event(record)

@@ -1,0 +1,240 @@
+"""A site's settings: its cameras, and where their alerts go. docs/watch.md describes each key."""
+
+import ipaddress
+import os
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    StrictBool,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from irdrone.media.addresses import Address, locate, split_url
+
+SITE_VERSION = 1
+MAX_CAMERAS, MAX_ZONES = 64, 64
+
+EventName = Literal[
+    "alert", "track_ended", "heartbeat",
+    "camera_connected", "camera_lost", "camera_frozen", "camera_restored", "camera_resized", "camera_ended",
+    "storage_failed", "storage_restored", "delivery_failed", "delivery_restored",
+]  # fmt: skip
+_ALL_EVENTS = get_args(EventName)
+_URGENT_EVENTS: tuple[EventName, ...] = (
+    "alert", "camera_lost", "camera_frozen", "camera_restored", "storage_failed", "storage_restored",
+)  # fmt: skip
+
+
+def _printable(text: str) -> str:
+    if not (text.strip() and text.isprintable()):
+        raise ValueError("must not be blank or hold control characters")
+    return text
+
+
+def _from_environment(text: object) -> object:
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise ValueError(f"the environment variable {match[1]} is not set")
+        return os.environ[match[1]]
+
+    return re.sub(r"\$\{([A-Z_][A-Z0-9_]*)\}", value, text) if isinstance(text, str) else text
+
+
+def _folder(info: ValidationInfo) -> Path:
+    """Paths in a site file are relative to that file."""
+    return info.context["folder"] if info.context else Path()
+
+
+def _beside_site(path: Path, info: ValidationInfo) -> Path:
+    _printable(str(path))
+    return _folder(info) / path.expanduser()
+
+
+Name = Annotated[str, Field(max_length=300), AfterValidator(_printable)]
+Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
+Number = Annotated[float, Field(strict=True)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Place = Annotated[Path, AfterValidator(_beside_site)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+
+class Zone(Table):
+    """A polygon whose points are shares of the frame's width and height, so that it outlasts a change of resolution."""
+
+    kind: Literal["watch", "ignore"]
+    name: Name | None = None
+    points: tuple[tuple[Share, Share], ...] = Field(min_length=3, max_length=256)
+
+    @field_validator("points")
+    @classmethod
+    def _has_area(cls, points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+        offsets = [complex(*point) - complex(*points[0]) for point in points]
+        longest = max(offsets, key=abs)
+        if all(abs((offset * longest.conjugate()).imag) < 1e-9 for offset in offsets):
+            raise ValueError("lie on one line, and enclose nothing")
+        return points
+
+
+Zones = Annotated[tuple[Zone, ...], Field(max_length=MAX_ZONES)]
+
+
+class CameraSettings(Table):
+    source: Secret
+    name: Name | None = None
+    username: Secret | None = None
+    password: Secret | None = None
+    timeout_s: Number = Field(5, ge=0.5, le=600)
+    freeze_s: Number = Field(10, ge=0, le=86_400)
+    loop: StrictBool = False
+    alert_conf: Number | None = Field(None, gt=0, le=1)
+    motion: StrictBool | None = None
+    fov_deg: Number | None = Field(None, gt=0, lt=180)
+    heading_deg: Number | None = Field(None, ge=0, le=360)
+    tilt_deg: Number = Field(0, ge=-90, le=90)
+    zones: Zones = Field((), alias="zone")
+    _address: Address
+
+    @property
+    def address(self) -> Address:
+        return self._address
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _number_as_text(cls, source: object) -> object:
+        return str(source) if type(source) is int else source
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> Self:
+        if (self.fov_deg is None) != (self.heading_deg is None) or (self.tilt_deg and self.fov_deg is None):
+            raise ValueError("a bearing needs both fov_deg and heading_deg")
+        if self.password is not None and self.username is None:
+            raise ValueError("a password needs a username")
+        login = [secret.get_secret_value() for secret in (self.username, self.password) if secret is not None]
+        self._address = locate(self.source.get_secret_value(), _folder(info), *login)
+        return self
+
+
+class StorageSettings(Table):
+    folder: Place = Field(Path("irdrone-watch"), validate_default=True)
+    quota_gb: Number = Field(5, gt=0)
+    before_s: Number = Field(5, ge=0, le=60)
+    after_s: Number = Field(5, ge=0, le=60)
+    clip_fps: Number = Field(10, ge=1, le=60)
+
+
+class WebhookSettings(Table):
+    url: Secret
+    name: Name = "webhook"
+    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], Secret] = {}
+    events: tuple[EventName, ...] = Field(_URGENT_EVENTS, min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        split_url(self.url.get_secret_value(), ("http", "https"))
+        texts = [secret.get_secret_value() for secret in (self.url, *self.headers.values())]
+        if not all(text.isascii() and text.isprintable() for text in texts):
+            raise ValueError("the URL and each header must be one line of ASCII")
+        return self
+
+
+class MqttSettings(Table):
+    url: Secret
+    name: Name = "mqtt"
+    username: Secret | None = None
+    password: Secret | None = None
+    topic: Name = "irdrone"
+    ca_file: Place | None = None
+    events: tuple[EventName, ...] = Field(_ALL_EVENTS, min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        url = split_url(self.url.get_secret_value(), ("mqtt", "mqtts"))
+        if url.path.strip("/"):
+            raise ValueError("the URL takes no path; give the topic as topic")
+        if re.search(r"[+#]|^\$|/$", self.topic):
+            raise ValueError("topic must not hold + or #, start with $ or end with /")
+        if self.password is not None and self.username is None:
+            raise ValueError("a password needs a username")
+        if self.ca_file and url.scheme != "mqtts":
+            raise ValueError("ca_file needs a URL that starts with mqtts://")
+        return self
+
+
+class WebSettings(Table):
+    host: Name = "127.0.0.1"
+    port: int = Field(8080, ge=0, le=65_535, strict=True)
+    token: Secret | None = Field(default_factory=lambda: os.environ.get("IRDRONE_TOKEN") or None, validate_default=True)
+    hostnames: tuple[Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$")], ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.token is None and (self.hostnames or not _is_loopback(self.host)):
+            raise ValueError("a page that other machines can reach needs a token; set token, or IRDRONE_TOKEN")
+        if self.token is not None and not re.fullmatch(r"[!-~]{16,}", self.token.get_secret_value()):
+            raise ValueError("the token must be 16 or more ASCII characters, with no space")
+        return self
+
+
+class Site(Table):
+    version: Literal[1] = 1
+    model: Place | None = None
+    runtime: Literal["openvino", "onnxruntime", "torch"] | None = None
+    threads: int = Field(1, ge=1, le=256, strict=True)
+    conf: Share | None = None
+    alert_conf: Number | None = Field(None, gt=0, le=1)
+    motion: StrictBool = True
+    heartbeat_s: Number = Field(30, ge=0.1, le=86_400)
+    cameras: tuple[CameraSettings, ...] = Field(alias="camera", min_length=1, max_length=MAX_CAMERAS)
+    storage: StorageSettings = Field({}, validate_default=True)
+    webhooks: tuple[WebhookSettings, ...] = Field((), alias="webhook", max_length=16)
+    mqtt: MqttSettings | None = None
+    web: WebSettings | None = None
+
+    @property
+    def camera_names(self) -> list[str]:
+        """Each camera's own name, or else its address without secrets, numbered if that is taken."""
+        taken, names = {camera.name for camera in self.cameras}, []
+        for camera in self.cameras:
+            label = "".join(letter if letter.isprintable() else "?" for letter in camera.address.label)
+            free = (label if number == 1 else f"{label} ({number})" for number in range(1, MAX_CAMERAS + 2))
+            names.append(camera.name or next(name for name in free if name not in taken))
+            taken.add(names[-1])
+        return names
+
+    @property
+    def receivers(self) -> tuple[WebhookSettings | MqttSettings, ...]:
+        return (*self.webhooks, self.mqtt) if self.mqtt else self.webhooks
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _bundled(cls, model: object) -> object:
+        return None if model == "bundled" else model
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for kind, names in (("cameras", self.camera_names), ("receivers", [it.name for it in self.receivers])):
+            for name, count in Counter(names).items():
+                if count > 1:
+                    raise ValueError(f"two {kind} are named {name!r}; give each a name of its own")
+        return self
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

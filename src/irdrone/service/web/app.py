@@ -1,0 +1,189 @@
+"""The routes of the page and the API."""
+
+import asyncio
+import io
+import json
+import sqlite3
+import tempfile
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Body, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from PIL import Image
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.datastructures import UploadFile
+
+from irdrone.core.errors import InputError
+from irdrone.inference.lines import result_line
+from irdrone.media.images import read_pages
+from irdrone.media.video import Frame
+from irdrone.service.archive import CLIP, SNAPSHOT
+from irdrone.service.camera import Camera
+from irdrone.service.site import Zone, Zones
+from irdrone.service.station import Station
+from irdrone.service.store import Record
+from irdrone.service.web.metrics import make_registry
+
+_BINARY = {"type": "string", "format": "binary"}
+_UPLOAD = {
+    "application/octet-stream": {"schema": _BINARY},
+    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _BINARY}}},
+}
+
+
+def make_app(station: Station) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from a CDN.
+    app = FastAPI(title="irdrone watch", version=version("irdrone"), docs_url=None, redoc_url=None)
+    for routes in (_health, _cameras, _alerts, _detection):
+        app.include_router(routes(station))
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+
+    @app.exception_handler(OSError)
+    @app.exception_handler(sqlite3.Error)
+    def storage_failed(_: Request, error: Exception) -> Response:
+        return JSONResponse({"detail": f"the storage failed: {getattr(error, 'strerror', None) or error}"}, 507)
+
+    @app.exception_handler(RequestValidationError)
+    def invalid(_: Request, error: RequestValidationError) -> Response:
+        """FastAPI's own answer quotes the input, and fails on a NaN."""
+        faults = [{key: fault[key] for key in ("loc", "msg", "type")} for fault in error.errors()]
+        return Response(json.dumps({"detail": faults}), 422, media_type="application/json")
+
+    return app
+
+
+def _health(station: Station) -> APIRouter:
+    router, registry = APIRouter(), make_registry(station)
+
+    @router.get("/healthz", responses={503: {"description": "A camera, a receiver or the storage is failing"}})
+    def healthz(response: Response) -> dict[str, bool]:
+        """Whether every camera is watching, and every receiver and the storage work. It needs no token."""
+        healthy = station.healthy
+        response.status_code = 200 if healthy else 503
+        return {"healthy": healthy}
+
+    @router.get("/api/status")
+    def status() -> dict[str, Any]:
+        """The state and counters of each camera and receiver, and of the storage."""
+        return station.status()
+
+    @router.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """The status in Prometheus's text format."""
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    return router
+
+
+def _cameras(station: Station) -> APIRouter:
+    router = APIRouter(prefix="/api")
+
+    def find(camera: str) -> Camera:
+        if camera not in station.cameras:
+            raise HTTPException(404, "no camera has this name")
+        return station.cameras[camera]
+
+    @router.get("/frame", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+    def frame(camera: Annotated[Camera, Depends(find)], plain: bool = False) -> Response:
+        """The newest frame, with its tracks and zones unless `plain`. A lost camera has none."""
+        if not (shot := camera.shot):
+            raise HTTPException(404, "the camera gives no picture")
+        jpeg = io.BytesIO()
+        Image.fromarray(shot.levels if plain else shot.draw()).save(jpeg, "JPEG", quality=85)
+        return Response(jpeg.getvalue(), media_type="image/jpeg")
+
+    @router.get("/zones")
+    def zones(camera: Annotated[Camera, Depends(find)], configured: bool = False) -> tuple[Zone, ...]:
+        """The zones in use, or if `configured` those of the site file."""
+        return camera.settings.zones if configured else camera.zones
+
+    @router.put("/zones")
+    def set_zones(camera: Annotated[Camera, Depends(find)], zones: Annotated[Zones, Body()]) -> tuple[Zone, ...]:
+        """Replace the zones, at once and across restarts, until the site file's are changed."""
+        station.set_zones(camera, zones)
+        return camera.zones
+
+    return router
+
+
+def _alerts(station: Station) -> APIRouter:
+    router, archive = APIRouter(prefix="/api/alerts"), station.archive
+
+    def known(alert_id: str) -> str:
+        if not station.store.has_alert(alert_id):
+            raise HTTPException(404, "no alert has this id")
+        return alert_id
+
+    @router.get("")
+    def alerts(
+        limit: Annotated[int, Query(ge=1, le=500)] = 20, before: str | None = None, camera: str | None = None
+    ) -> list[Record]:
+        """Alerts, newest first, with the paths of the files that they have. `before` is an alert's id."""
+        records = station.store.alerts(limit, before, camera)
+        for record in records:
+            record["recording"] = archive.is_recording(record["id"])
+            for key, name in (("snapshot", SNAPSHOT), ("clip", CLIP)):
+                exists = (archive.alerts / record["id"] / name).is_file()
+                record[key] = f"/api/alerts/{record['id']}/{name}" if exists else None
+        return records
+
+    @router.put("/{alert_id}/not-a-drone")
+    def not_a_drone(alert_id: Annotated[str, Depends(known)]) -> dict[str, int]:
+        """Mark a false alert, and save its frames as negatives for training."""
+        if archive.is_recording(alert_id):
+            raise HTTPException(409, "this alert is still being recorded; try again in a few seconds")
+        saved = archive.save_negatives(alert_id)
+        station.store.mark(alert_id, True)
+        return {"negatives": saved}
+
+    @router.delete("/{alert_id}/not-a-drone")
+    def undo_not_a_drone(alert_id: Annotated[str, Depends(known)]) -> dict[str, int]:
+        """Take the mark back, and its negatives with it."""
+        for path in archive.negatives_of(alert_id):
+            path.unlink()
+        station.store.mark(alert_id, False)
+        return {"negatives": 0}
+
+    @router.get("/{alert_id}/{name}", response_class=FileResponse)
+    def file(alert_id: Annotated[str, Depends(known)], name: Literal["snapshot.jpg", "clip.webm"]) -> Response:
+        """An alert's snapshot or clip."""
+        if not (path := archive.alerts / alert_id / name).is_file():
+            raise HTTPException(404, "it is not written yet, or the quota has removed it")
+        return FileResponse(path)
+
+    return router
+
+
+def _detection(station: Station) -> APIRouter:
+    router, detector, turn = APIRouter(), cache(station.new_detector), asyncio.Lock()
+
+    def detect_in(data: bytes) -> Record:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "upload")
+            path.write_bytes(data)
+            try:
+                pages = read_pages(path)
+                pixels = next(pages)
+                if next(pages, None) is not None:
+                    raise InputError("the image has several pages; send one at a time")
+                return result_line("upload", Frame(pixels, 0, None), detector()(pixels))
+            except InputError as error:
+                raise HTTPException(422, str(error).removeprefix(f"{path}: ")) from None
+
+    @router.post("/detect", openapi_extra={"requestBody": {"required": True, "content": _UPLOAD}})
+    async def detect(request: Request) -> Record:
+        """Detect in one image, sent as the body or as a form's file. The answer is a line of `irdrone detect`."""
+        if request.headers.get("content-type", "").startswith("multipart/form-data"):
+            async with request.form(max_files=1) as form:
+                data = b"".join([await part.read() for part in form.values() if isinstance(part, UploadFile)])
+        else:
+            data = await request.body()
+        async with turn:  # Uploads take one core at most from the cameras.
+            return await asyncio.to_thread(detect_in, data)
+
+    return router

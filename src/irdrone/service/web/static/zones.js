@@ -1,0 +1,88 @@
+import { $, fromTemplate, json, setBadge, showFrame } from "./common.js";
+
+const svg = $("#canvas svg");
+const GRIP_PX = 7;
+let camera, zones, chosen, dragged;
+
+function shape(name, attributes) {
+  const element = document.createElementNS(svg.namespaceURI, name);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+  return element;
+}
+
+const onScreen = ([x, y]) => [x * svg.clientWidth, y * svg.clientHeight];
+
+function pointOf(event) {
+  const { left, top, width, height } = svg.getBoundingClientRect();
+  const shares = [(event.clientX - left) / width, (event.clientY - top) / height];
+  return shares.map((share) => +Math.min(Math.max(share, 0), 1).toFixed(4));
+}
+
+function cornerAt(event) {
+  const [x, y] = onScreen(pointOf(event));
+  return chosen?.points.find((point) => Math.hypot(onScreen(point)[0] - x, onScreen(point)[1] - y) <= 1.5 * GRIP_PX);
+}
+
+function draw() {
+  const outlines = zones.map((zone) => shape("polygon", { class: zone.kind, points: zone.points.map(onScreen).join(" ") }));
+  const corners = (chosen?.points ?? []).map(onScreen);
+  svg.replaceChildren(...outlines, ...corners.map(([cx, cy]) => shape("circle", { class: chosen.kind, cx, cy, r: GRIP_PX })));
+}
+
+function row(zone) {
+  const item = fromTemplate("zone");
+  const [radio, name] = item.querySelectorAll("input");
+  setBadge($(".badge", item), zone.kind);
+  radio.checked = zone === chosen;
+  radio.onchange = () => ((chosen = zone), draw());
+  name.value = zone.name ?? "";
+  name.oninput = () => (zone.name = name.value.trim() || null);
+  $("button", item).onclick = () => show(zones.filter((other) => other !== zone));
+  return item;
+}
+
+function show(list) {
+  [zones, chosen] = [list, list.at(-1)];
+  $("#zones").replaceChildren(...zones.map(row));
+  draw();
+}
+
+async function attempt(action) {
+  $("#editor-error").textContent = "";
+  await action().catch((error) => ($("#editor-error").textContent = error.message));
+}
+
+export async function editZones(name) {
+  camera = name;
+  $("#editor-title").textContent = `Zones of ${name}`;
+  $("#canvas img").removeAttribute("src");
+  show(await json("/api/zones", { camera }));
+  $("#editor").showModal();
+  attempt(() => showFrame($("#canvas img"), { camera, plain: true }));
+}
+
+svg.onpointerdown = (event) => {
+  if (!chosen) return;
+  $("#editor-error").textContent = "";
+  dragged = cornerAt(event);
+  if (!dragged) chosen.points.push((dragged = pointOf(event)));
+  svg.setPointerCapture(event.pointerId);
+  draw();
+};
+svg.onpointermove = (event) => dragged && (dragged.splice(0, 2, ...pointOf(event)), draw());
+svg.onpointerup = svg.onpointercancel = () => ((dragged = null), draw());
+svg.ondblclick = (event) => {
+  const corner = cornerAt(event);
+  if (corner) chosen.points = chosen.points.filter((point) => point !== corner);
+  draw();
+};
+new ResizeObserver(() => zones && draw()).observe($("#canvas"));
+
+for (const kind of ["watch", "ignore"]) $(`#add-${kind}`).onclick = () => show([...zones, { kind, points: [] }]);
+$("#reset").onclick = () => attempt(async () => show(await json("/api/zones", { camera, configured: true })));
+$("#save").onclick = () =>
+  attempt(async () => {
+    if (zones.some(({ points }) => points.length < 3)) throw new Error("Each zone needs at least three corners.");
+    await json("/api/zones", { camera }, "PUT", zones);
+    $("#editor").close();
+  });

@@ -1,0 +1,174 @@
+"""The outbox, with a real broker and real HTTP receivers."""
+
+import json
+import resource
+import sqlite3
+import subprocess
+import time
+from base64 import b64encode
+from contextlib import ExitStack, closing, contextmanager
+
+import pytest
+from service.rig import Hook, MjpegCamera, Mosquitto, Watch, flight, until
+
+from irdrone.service import store as store_module
+from irdrone.service.courier import Courier
+from irdrone.service.journal import Journal
+from irdrone.service.mqtt import Broker
+from irdrone.service.site import MqttSettings, WebhookSettings
+from irdrone.service.store import Store
+from irdrone.service.webhook import Webhook
+
+
+@contextmanager
+def outbox(folder, **receivers):
+    """A journal whose alerts go to `receivers`, and the list of all its events."""
+    events = []
+    with ExitStack() as parts:
+        store = parts.enter_context(Store(folder))
+        journal = Journal(store, dict.fromkeys(receivers, ("alert",)), None, events.append)
+        parts.callback(lambda: journal.finish(time.monotonic() + 30))
+        for name, receiver in receivers.items():
+            courier = Courier(name, receiver, store, journal)
+            parts.callback(courier.thread.join)
+            parts.callback(courier.stop, 0)
+        yield journal, events
+
+
+def ids(records):
+    """In the order of first arrival."""
+    return list(dict.fromkeys(record["id"] for record in records if record["event"] == "alert"))
+
+
+def published(messages):
+    return [json.loads(text) for topic, text in messages if topic != "irdrone/status"]
+
+
+@pytest.mark.parametrize("status", [500, 404, 302])
+def test_a_failing_webhook_gets_everything_later_and_holds_up_no_other(tmp_path, start, status):
+    failing, sound = start(Hook(status)), start(Hook())
+    hooks = {
+        "failing": Webhook(WebhookSettings(url=f"http://me:p%40ss@{failing.host}/path", headers={"X-Key": "k"})),
+        "sound": Webhook(WebhookSettings(url=sound.url)),
+    }
+    with outbox(tmp_path, **hooks) as (journal, events):
+        sent = [journal.publish("alert", "gate") for _ in range(5)]
+        until(lambda: len(sound.accepted) == 5 and len(failing.tries) > 1)
+        assert {headers["Idempotency-Key"] for headers in failing.tries} == {sent[0]["id"]}
+        failing.status = 200
+        until(lambda: len(failing.accepted) == 5)
+    assert failing.accepted == sound.accepted == sent
+    assert failing.tries[-1]["Authorization"] == f"Basic {b64encode(b'me:p@ss').decode()}"
+    assert failing.tries[-1]["X-Key"] == "k"
+    assert [(it["event"], it["source"], it.get("reason")) for it in events if it["event"] != "alert"] == [
+        ("delivery_failed", "failing", f"it answered with HTTP status {status}"),
+        ("delivery_restored", "failing", None),
+    ]
+
+
+def test_mqtt_outlasts_its_broker_and_keeps_names_in_one_level(tmp_path, start, need):
+    need("mosquitto")
+    broker = start(Mosquitto(tmp_path))
+    messages = broker.subscribe()
+    with outbox(tmp_path, mqtt=Broker(MqttSettings(url=broker.url))) as (journal, _):
+        sent = [journal.publish("alert", "a/+/# 5% Tür")]
+        until(lambda: published(messages))
+        broker.terminate()
+        sent += [journal.publish("alert", "gate") for _ in range(5)]
+        until(lambda: journal.faults)
+        broker.start()
+        until(lambda: ids(published(messages)) == ids(sent) and not journal.faults)
+    until(lambda: messages[-1] == ("irdrone/status", "offline"))
+    assert messages[:2] == [("irdrone/status", "online"), ("irdrone/a%2F%2B%2F%23 5%25 Tür/alert", json.dumps(sent[0]))]
+
+
+def test_mqtt_with_tls_and_a_login(tmp_path, start, need):
+    need("mosquitto")
+    key, certificate, logins = (tmp_path / name for name in ("key.pem", "certificate.pem", "logins"))
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([need("openssl"), *request.split(), "-keyout", key, "-out", certificate], check=True)
+    subprocess.run([need("mosquitto_passwd"), "-b", "-c", logins, "me", "right"], check=True)
+    broker = start(Mosquitto(tmp_path, f"keyfile {key}\ncertfile {certificate}\npassword_file {logins}"))
+    place = f"127.0.0.1:{broker.port}"
+    receivers = {
+        "good": Broker(MqttSettings(url=f"mqtts://{place}", username="me", password="right", ca_file=certificate)),
+        "wrong": Broker(MqttSettings(url=f"mqtts://me:wrong@{place}", ca_file=certificate)),
+        "untrusted": Broker(MqttSettings(url=f"mqtts://me:right@{place}")),
+    }
+    with outbox(tmp_path, **receivers) as (journal, events):
+        journal.publish("alert", "gate")
+        until(lambda: len(journal.faults) == 2)
+        until(lambda: ids(events))
+        until(lambda: journal._store.waiting_for("good") == 0)
+    assert "Not authorized" in journal.faults["delivery", "wrong"]
+    assert "certificate verify failed" in journal.faults["delivery", "untrusted"]
+    with Store(tmp_path) as store:
+        assert store.awaited() == ["untrusted", "wrong"]
+
+
+def test_alerts_outlast_kills_while_both_receivers_are_down(tmp_path, start, need, hovering):
+    need("mosquitto")
+    camera, hook, broker = start(MjpegCamera(hovering)), start(Hook(503)), start(Mosquitto(tmp_path))
+    messages = broker.subscribe()
+    broker.terminate()
+    watch = start(Watch(tmp_path, camera.url, "--webhook", hook.url, "--mqtt", broker.url))
+    for number in (1, 2):
+        watch.wait_for("alert", number=number)
+        watch.kill()
+        watch.start()
+    watch.wait_for("alert", number=3)
+    hook.status = 200
+    broker.start()
+    until(lambda: ids(hook.accepted) == ids(published(messages)) == ids(watch.events()))
+    watch.kill()
+    until(lambda: messages[-1] == ("irdrone/status", "offline"))
+
+
+def test_on_a_full_disk_alerts_are_delivered_and_saved_later(tmp_path, start, sky):
+    """A limit on the size of files stands in for a full disk, which a test cannot make without privileges."""
+    camera, hook = start(MjpegCamera(sky)), start(Hook())
+    watch = start(Watch(tmp_path, camera.url, "--webhook", hook.url, "--port", 0))
+    watch.wait_for("camera_connected")
+    half_a_line = (tmp_path / "events.jsonl").stat().st_size + 20
+    limits = resource.prlimit(watch.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(watch.process.pid, resource.RLIMIT_FSIZE, (half_a_line, limits[1]))
+    camera.frames = flight([[(0.5, 0.5)]] * 10)
+
+    (alert_id,) = until(lambda: ids(hook.accepted))
+    failed = {"database", "events", "snapshots"}
+    until(lambda: failed <= {it["source"] for it in hook.accepted if it["event"] == "storage_failed"})
+    assert watch.ask("healthz")[0] == 503
+
+    resource.prlimit(watch.process.pid, resource.RLIMIT_FSIZE, limits)
+    assert until(lambda: watch.ask("api/alerts")[1])[0]["id"] == alert_id
+    assert watch.terminate() == 0
+    _, _, *later = (tmp_path / "events.jsonl").read_text().splitlines()
+    assert ("storage_restored", "database") in [(it["event"], it["source"]) for it in map(json.loads, later)]
+
+
+def test_old_events_are_dropped_unless_a_receiver_still_needs_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(store_module, "KEPT_EVENTS", 2)
+    with Store(tmp_path) as store:
+        for number in range(1, 7):
+            store.add({"event": "alert", "source": "a", "time": 0, "id": str(number)}, ["hook"] * (number < 3))
+        store.delivered("hook", 1)
+        store.save()
+        assert ids(store.alerts(9)) == ["6", "5", "2"]
+        assert ids(store.alerts(9, before="5")) == ["2"]
+
+
+def test_a_database_of_version_1_opens(tmp_path):
+    record = {"event": "alert", "source": "gate", "time": 1.5, "id": "a"}
+    with closing(sqlite3.connect(tmp_path / "alerts.sqlite")) as database:
+        database.executescript(f"""
+            CREATE TABLE events (seq INTEGER PRIMARY KEY, id UNIQUE, event, source, time, record, not_a_drone);
+            CREATE TABLE outbox (receiver, seq, PRIMARY KEY (receiver, seq));
+            CREATE TABLE zones (camera PRIMARY KEY, zones, replaced);
+            INSERT INTO events VALUES (7, 'a', 'alert', 'gate', 1.5, '{json.dumps(record)}', 1);
+            INSERT INTO outbox VALUES ('mqtt', 7);
+            INSERT INTO zones VALUES ('gate', '[1]', '[]');
+            PRAGMA application_id = 1230128215; PRAGMA user_version = 1;""")
+    with Store(tmp_path) as store:
+        assert (store.next_for("mqtt"), store.alerts(5)) == ((7, record), [record | {"not_a_drone": True}])
+        assert store.edited_zones("gate", "[]") == "[1]"
+        assert store.edited_zones("gate", "[2]") is store.edited_zones("gate", "[]") is None

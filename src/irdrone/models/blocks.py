@@ -28,6 +28,14 @@ class Conv(nn.Sequential):
         super().__init__(OrderedDict(conv=conv, norm=batch_norm(outputs), activation=activation()))
 
 
+def stem(outputs: int, kernel: int) -> Conv:
+    """The first layer. Its filters start blind to brightness, which would drown a faint target."""
+    layer = Conv(3, outputs, kernel, 2)
+    filters = layer.get_parameter("conv.weight").detach()
+    filters.sub_(filters.mean((2, 3), keepdim=True))
+    return layer
+
+
 def depthwise(width: int) -> Conv:
     return Conv(width, width, 3, groups=width)
 

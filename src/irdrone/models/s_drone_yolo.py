@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from irdrone.models.blocks import C3, SPPF, Conv, Residual, doubled, joined
+from irdrone.models.blocks import C3, SPPF, Conv, Residual, doubled, joined, stem
 from irdrone.models.s_drone_blocks import CarC2f, QualityHead, c2f_attn
 from irdrone.models.yolo import Head, Yolo
 
@@ -51,7 +51,7 @@ class SDroneYolo(Yolo):
         if (car or quality) and not p2:
             raise ValueError("CAR-C2f and P2-QADH need the P2 path")
         c1, c2, c3, c4, c5 = (widths.stem << level for level in range(5))
-        self.stem = Conv(3, c1, 6, 2)
+        self.stem = stem(c1, 6)
         self.down2, self.stage2 = Conv(c1, c2, 3, 2), _c3(c2, c2, 1, Residual)
         self.down3, self.stage3 = Conv(c2, c3, 3, 2), _c3(c3, c3, 2, Residual)
         self.down4, self.stage4 = Conv(c3, c4, 3, 2), _c3(c4, c4, 3, Residual)

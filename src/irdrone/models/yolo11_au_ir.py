@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from irdrone.models.blocks import SPPF, Conv, doubled, joined
+from irdrone.models.blocks import SPPF, Conv, doubled, joined, stem
 from irdrone.models.yolo import Head, Yolo
 from irdrone.models.yolo11_blocks import C2PSA, HSAN, EADown, deep_c3k2, plain_c3k2
 
@@ -18,7 +18,7 @@ class Yolo11AuIr(Yolo):
         def down(inputs: int, outputs: int) -> nn.Module:
             return EADown(inputs, outputs) if eadown else Conv(inputs, outputs, 3, 2)
 
-        self.stem = Conv(3, 16, 3, 2)
+        self.stem = stem(16, 3)
         self.down2, self.stage2 = Conv(16, 32, 3, 2), plain_c3k2(32, 64, 0.25)
         self.down3, self.stage3 = down(64, 64), plain_c3k2(64, 128, 0.25)
         self.down4, self.stage4 = down(128, 128), deep_c3k2(128, 128, pcfn)

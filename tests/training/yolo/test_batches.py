@@ -16,7 +16,7 @@ from irdrone.training.frame_store import FrameStore
 from irdrone.training.lessons import Moment
 from irdrone.training.recipe import PaperSettings
 from irdrone.training.team import Team
-from irdrone.training.yolo.crops import TILE, YoloCrops
+from irdrone.training.yolo.crops import YoloCrops
 from irdrone.training.yolo.mosaics import Mosaics, jitter_hsv
 from irdrone.training.yolo.truth import OUTLINE, Placement
 
@@ -48,11 +48,11 @@ def assert_shown(images, targets, at_least):
     assert np.percentile(likeness, 20) > 0.93
 
 
-@pytest.mark.parametrize("length", [32, 180])
-def test_crop_mosaics(tmp_path, length):
-    batch = YoloCrops(*bright_shapes(tmp_path, length), 2).mosaics(np.random.default_rng(0), 12)
-    assert_shown(batch.pixels, batch.targets, 15)
-    assert (max(boxes.sizes(it.xyxy).max() for it in batch.targets) > TILE) == (length > TILE)
+@pytest.mark.parametrize(("length", "least_side"), [(32, 64), (32, 128), (180, 64)])
+def test_crop_mosaics(tmp_path, length, least_side):
+    batch = YoloCrops(*bright_shapes(tmp_path, length), 2).mosaics(np.random.default_rng(0), 24, least_side)
+    assert_shown(batch.pixels, batch.targets, 100 if length < least_side else 15)
+    assert (max(boxes.sizes(it.xyxy).max() for it in batch.targets) > 150) == (length > 150)
     for _, image, xyxy in batch.probes:
         assert any(it.image == image and np.allclose(it.xyxy, xyxy) for it in batch.targets)
 
@@ -66,6 +66,20 @@ def test_whole_frames_hold_their_target(tmp_path, longest):
         [it.pixels[0] for it in batches], [it.targets[0]._replace(image=n) for n, it in enumerate(batches)], 15
     )
     assert ((1, 320, 480) if longest == 640 else (1, 256, 256)) in {it.pixels.shape for it in batches}
+
+
+def test_tiles_of_mixed_sizes_cover_a_mosaic_exactly(tmp_path, monkeypatch):
+    crops, covered = YoloCrops(*bright_shapes(tmp_path, 80), 2), np.zeros((9, 256, 256), int)
+    sides = set()
+
+    def paint(rng, batch, scene, image, top, left):
+        covered[image, top : top + scene.rows, left : left + scene.columns] += 1
+        sides.add(scene.rows)
+
+    monkeypatch.setattr(crops, "_paint", paint)
+    crops.mosaics(np.random.default_rng(0), 9, 64)
+    assert (covered == 1).all()
+    assert sides == {64, 128, 256}
 
 
 def test_only_heat_off_the_target_is_mined(tmp_path):

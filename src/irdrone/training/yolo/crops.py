@@ -11,9 +11,11 @@ from irdrone.training.augment import Look, View, degrade
 from irdrone.training.crops import Crops
 from irdrone.training.yolo.truth import Placement, Target
 
-TILE = 128
+SIDE = 256
 SCAN = 384
 WHOLE = 640  # Of a larger frame, a part this large stands for the whole.
+_TILES = 64, 128, SIDE
+_SURROUNDINGS = 28  # A tile is this much longer than its target, at least.
 _ON_TARGET, _ON_PEAK = 0.65, 0.27
 _LEAST_SHARE = 0.5
 _LEAST_HEAT = 0.03
@@ -42,24 +44,32 @@ class YoloCrops(Crops):
     def __len__(self) -> int:
         return len(self._targets)
 
-    def mosaics(self, rng: np.random.Generator, count: int) -> Batch:
-        """Each image is 2×2 tiles, or one crop of that size around a target that is too long for a tile."""
-        batch = Batch(np.empty((count, 2 * TILE, 2 * TILE), np.uint8), [], [])
-        for image in range(count):
-            for top, left in ((0, 0), (0, TILE), (TILE, 0), (TILE, TILE)):
-                pick, room = rng.random(), TILE if top or left else 2 * TILE
-                target = self.mining.draw_target(rng) if pick < _ON_TARGET else None
-                if target is None:
-                    frame, xyxy, look = self._clutter(rng, mined=pick < _ON_TARGET + _ON_PEAK)
-                else:
-                    frame, xyxy, look = self._target(rng, target, 0.85 * room)
-                side = room if target is not None and boxes.sizes(xyxy).max() * look.zoom > 0.85 * TILE else TILE
-                view = self._place(rng, frame, xyxy, look._replace(inverted=False), side)
-                self._paint(rng, batch, Scene(frame, view, side, side), image, top, left)
-                if target is not None and 0.7 <= look.zoom <= 1.4:
-                    batch.probes.append((target, image, view.to_patch(xyxy) + np.array([left, top, left, top])))
-                if side > TILE:
-                    break
+    def mosaics(self, rng: np.random.Generator, count: int, least_side: int) -> Batch:
+        """Images packed with square tiles, whose side is `least_side`, doubled until their target has room."""
+        tiles, free = [], count * SIDE**2
+        while free:
+            room = max(side for side in _TILES if side**2 <= free)
+            pick, side = rng.random(), least_side
+            target = self.mining.draw_target(rng) if pick < _ON_TARGET else None
+            if target is None:
+                frame, xyxy, look = self._clutter(rng, mined=pick < _ON_TARGET + _ON_PEAK)
+            else:
+                frame, xyxy, look = self._target(rng, target, room - _SURROUNDINGS)
+                while boxes.sizes(xyxy).max() * look.zoom > side - _SURROUNDINGS and side < room:
+                    side *= 2
+            view = self._place(rng, frame, xyxy, look._replace(inverted=False), side)
+            tiles.append((Scene(frame, view, side, side), target, xyxy))
+            free -= side**2
+
+        batch, filled = Batch(np.empty((count, SIDE, SIDE), np.uint8), [], []), 0
+        # Largest first along a Z curve, squares of halving sides leave no gap.
+        for scene, target, xyxy in sorted(tiles, key=lambda tile: -tile[0].rows):
+            image = filled // SIDE**2
+            top, left = (sum(side * (filled // side**2 >> bit & 1) for side in _TILES[:-1]) for bit in (1, 0))
+            self._paint(rng, batch, scene, image, top, left)
+            if target is not None and 0.7 <= scene.view.look.zoom <= 1.4:
+                batch.probes.append((target, image, scene.view.to_patch(xyxy) + np.array([left, top, left, top])))
+            filled += scene.rows**2
         return batch
 
     def scene(self, rng: np.random.Generator, longest: int, on_target: bool) -> tuple[Scene, Batch]:

@@ -17,9 +17,12 @@ from irdrone.training.yolo.mosaics import Mosaics
 from irdrone.training.yolo.truth import Truth
 
 MOSAICS = 3
-WHOLE_FRAMES_FROM = 0.88  # The share of the budget after which steps also learn from a whole frame.
+# Shares of the budget. Small tiles teach the most per pixel; larger ones and whole frames then add the context.
+LARGE_TILES_FROM, WHOLE_FRAMES_FROM = 0.75, 0.88
 _WHOLE_FRAME_WEIGHT = 0.25
 _STEPS_PER_SCAN = 2
+_TARGETS_PER_MOSAIC = 6  # Roughly.
+_CLASS_BOOST = 4.0  # In a short run, finding targets lags behind outlining them.
 
 
 class YoloLessons(Lessons):
@@ -66,12 +69,12 @@ class PaperLessons(YoloLessons):
 
 
 class CropLessons(YoloLessons):
-    """Mosaics of crops around targets and mistakes. An epoch is as many steps as draw each target once."""
+    """Mosaics of crops around targets and mistakes. An epoch is about as many steps as draw each target once."""
 
     validation_gap = 400  # On a CPU, a validation costs as much as a hundred steps.
 
     def __init__(self, network: Yolo, class_loss: ClassLoss, crops: YoloCrops) -> None:
-        super().__init__(network, class_loss, math.ceil(len(crops) / (2.6 * MOSAICS)))
+        super().__init__(network, class_loss, math.ceil(len(crops) / (_TARGETS_PER_MOSAIC * MOSAICS)))
         self._crops = crops
         self.state |= prefixed(mining={name: torch.from_numpy(array) for name, array in crops.mining.state.items()})
 
@@ -80,13 +83,13 @@ class CropLessons(YoloLessons):
         if not finishing and moment.step % _STEPS_PER_SCAN == 0:
             self._scan(rng)
         self.network.train()
-        batch = self._crops.mosaics(rng, MOSAICS)
+        batch = self._crops.mosaics(rng, MOSAICS, 64 if moment.progress < LARGE_TILES_FROM else 128)
         raw, losses = self._learn(self._images(batch), Truth.of(batch.targets, self._device))
         self._note_misses(raw, batch)
-        if not finishing:
-            return losses
-        whole = self._whole_frame(rng)
-        return {name: torch.lerp(value, whole[name], _WHOLE_FRAME_WEIGHT) for name, value in losses.items()}
+        if finishing:
+            whole = self._whole_frame(rng)
+            losses = {name: torch.lerp(value, whole[name], _WHOLE_FRAME_WEIGHT) for name, value in losses.items()}
+        return losses | {"class": _CLASS_BOOST * losses["class"]}
 
     def _whole_frame(self, rng: np.random.Generator) -> dict[str, Tensor]:
         """Blocks that pool over the map meet it at its true size. One frame's statistics would mislead BatchNorm."""

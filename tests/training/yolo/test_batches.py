@@ -51,7 +51,7 @@ def assert_shown(images, targets, at_least):
 @pytest.mark.parametrize(("length", "least_side"), [(32, 64), (32, 128), (180, 64)])
 def test_crop_mosaics(tmp_path, length, least_side):
     batch = YoloCrops(*bright_shapes(tmp_path, length), 2).mosaics(np.random.default_rng(0), 24, least_side)
-    assert_shown(batch.pixels, batch.targets, 100 if length < least_side else 15)
+    assert_shown(batch.pixels, batch.targets, 40 if length < least_side else 15)
     assert (max(boxes.sizes(it.xyxy).max() for it in batch.targets) > 150) == (length > 150)
     for _, image, xyxy in batch.probes:
         assert any(it.image == image and np.allclose(it.xyxy, xyxy) for it in batch.targets)

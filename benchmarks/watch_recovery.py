@@ -10,10 +10,15 @@ started or resumed, and stops once a frame is analysed. Key frames are a second 
 import random
 import signal
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from watch_rig import Bench, parser, rig
+
+
+def send(program: rig.Program, number: int) -> None:
+    program.process.send_signal(number)
 
 
 def main() -> None:
@@ -35,23 +40,20 @@ def main() -> None:
             cameras = watch.ask("api/status")[1]["cameras"][:3]
             return np.sum([(camera["frames_received"], camera["frames_skipped"]) for camera in cameras], 0)
 
-        ways = {
-            "reboot": (lambda part: part.kill(), lambda part: part.start()),
-            "hang": (
-                lambda part: part.process.send_signal(signal.SIGSTOP),
-                lambda part: part.process.send_signal(signal.SIGCONT),
-            ),
-        }
+        pause, go_on = (partial(send, server, number) for number in (signal.SIGSTOP, signal.SIGCONT))
+        ways = {"reboot": (server.kill, server.start), "hang": (pause, go_on)}
         before, began_s = others(), time.monotonic()
         for way, (fail, resume) in ways.items():
             times_s = []
             for _ in range(arguments.rounds):
                 lost, restored = (len(watch.events(name, "flaky")) for name in ("camera_lost", "camera_restored"))
-                fail(publisher), fail(server)
+                fail()
+                publisher.kill()
                 watch.wait_for("camera_lost", "flaky", lost + 1)
                 time.sleep(chance.uniform(1.5, 3))
                 back_s = time.time()
-                resume(server), resume(publisher)
+                resume()
+                publisher.start()
                 times_s.append(watch.wait_for("camera_restored", "flaky", restored + 1)["time"] - back_s)
                 time.sleep(1.5)
             print(f"{way}: watching again after {', '.join(f'{time_s:.1f}' for time_s in times_s)} s", flush=True)

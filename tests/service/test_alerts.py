@@ -1,10 +1,12 @@
 """From synthetic frames to alerts, their places and their recordings."""
 
 import json
+import shutil
 import subprocess
 import threading
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -165,6 +167,19 @@ def test_negatives_leave_out_other_targets():
     shots = [shot(0, levels), shot(1, levels, own, other), shot(2, levels, own, near)]
     (frame,) = frames_of(Clip("a", 1, shots[1], shots))
     assert (frame.shape, frame.max()) == ((200, 192), 1)
+
+
+def test_a_nearly_full_disk_is_reported_before_any_alert_and_left_to_the_database(tmp_path, sky, monkeypatch):
+    with Store(tmp_path) as store:
+        journal = Journal(store, {}, None, None)
+        archive = Archive(StorageSettings(folder=tmp_path), store.path, journal)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=31_000_000))
+        archive.check()
+        until(lambda: ("storage", "disk") in journal.faults)
+        archive.add_snapshot("0" * 32, shot(0, sky[0]))
+        archive.finish(time.monotonic() + 30)
+        journal.finish(time.monotonic() + 30)
+    assert not list(archive.alerts.iterdir())
 
 
 def test_the_quota_takes_the_oldest_recordings_and_nothing_else(tmp_path, sky):

@@ -127,7 +127,10 @@ def test_alerts_outlast_kills_while_both_receivers_are_down(tmp_path, start, nee
 def test_on_a_full_disk_alerts_are_delivered_and_saved_later(tmp_path, start, sky):
     """A limit on the size of files stands in for a full disk, which a test cannot make without privileges."""
     camera, hook = start(MjpegCamera(sky)), start(Hook())
-    watch = start(Watch(tmp_path, camera.url, "--webhook", hook.url, "--port", 0))
+    site = f"camera = [{{source = '{camera.url}', timeout_s = 60}}]"
+    watch = start(
+        Watch(tmp_path, "--webhook", hook.url, "--port", 0, site=f"heartbeat_s = 600\nstorage.after_s = 0\n{site}")
+    )
     watch.wait_for("camera_connected")
     half_a_line = (tmp_path / "events.jsonl").stat().st_size + 20
     limits = resource.prlimit(watch.process.pid, resource.RLIMIT_FSIZE)
@@ -141,6 +144,7 @@ def test_on_a_full_disk_alerts_are_delivered_and_saved_later(tmp_path, start, sk
 
     resource.prlimit(watch.process.pid, resource.RLIMIT_FSIZE, limits)
     assert until(lambda: watch.ask("api/alerts")[1])[0]["id"] == alert_id
+    until(lambda: watch.ask("healthz")[0] == 200)
     assert watch.terminate() == 0
     _, _, *later = (tmp_path / "events.jsonl").read_text().splitlines()
     assert ("storage_restored", "database") in [(it["event"], it["source"]) for it in map(json.loads, later)]

@@ -89,6 +89,11 @@ def test_unnamed_cameras_get_distinct_names():
     assert names == ["rtsp://127.0.0.1/live", "rtsp://127.0.0.1/live (2)", "0"]
 
 
+def test_a_name_may_hold_any_letter_or_space():
+    name = "Tür\N{NO-BREAK SPACE}北 👩\N{ZERO WIDTH JOINER}🚀"
+    assert make_site({"camera": [{"source": URL, "name": name}]}).camera_names == [name]
+
+
 def test_wrong_calls(cli, monkeypatch):
     Path("notes.txt").write_text("mine")
     with socket.create_server(("127.0.0.1", 0)) as taken, Store(Path("busy")):

@@ -59,6 +59,7 @@ def test_detect_agrees_with_the_library(served, detector, hovering):
     ("path", "headers", "status"),
     [
         ("/detect", {"Host": "rebound.example"}, 400),
+        ("/detect", {"Host": "192.0.2.1"}, 400),
         ("/detect", {"Origin": "http://other.example"}, 403),
         ("/detect", {"Origin": "http://127.0.0.1:1"}, 403),
         ("/detect", {"Origin": "null"}, 403),
@@ -97,6 +98,7 @@ def test_the_page(tmp_path, start, need):
     paths = ("", "metrics", "api/alerts", "openapi.json")
     assert {watch.ask(path, headers=headers)[0] for path in paths for headers in ({}, wrong)} == {401}
     assert (watch.ask("metrics", headers=BEARER)[0], watch.ask("healthz")[0]) == (200, 503)
+    assert [watch.ask("", headers=BEARER | {"Host": it})[0] for it in ("192.0.2.1", "rebound.example")] == [200, 400]
 
     browser = start(sync_playwright()).chromium.launch(executable_path=chromium)
     page = start(browser).new_page(http_credentials={"username": "me", "password": TOKEN})

@@ -92,7 +92,7 @@ class Decoder:
                 reason = "the stream stopped" if frames else self._cause or "no video could be opened"
             except InputError as error:
                 frames, reason = 0, str(error)
-            retry_s = _FIRST_RETRY_S if frames else min(2 * retry_s, _SLOWEST_RETRY_S)
+            retry_s = _FIRST_RETRY_S if frames > 1 else min(2 * retry_s, _SLOWEST_RETRY_S)
             pause_s = _REFUSED_RETRY_S if reason == _REFUSED else retry_s
             self.send(failed=reason, pause_s=pause_s)
             time.sleep(pause_s)

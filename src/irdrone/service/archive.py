@@ -2,9 +2,11 @@
 
 import re
 import shutil
+import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from irdrone.core.errors import IrdroneError
@@ -21,6 +23,7 @@ SNAPSHOT, CLIP = "snapshot.jpg", "clip.webm"
 ALERT_ID = "[0-9a-f]{32}"
 _RESERVE_BYTES = 32_000_000  # Left free for the database.
 _MOST_WAITING_BYTES = 512_000_000
+_CHECKS_APART_S, _PROBE_BYTES = 5.0, 1_000_000
 _BEHIND = "alerts come faster than they can be recorded"
 
 
@@ -40,7 +43,7 @@ class Archive:
         for path in ours:
             for scratch in path.glob(".partial-*"):  # What a kill left.
                 scratch.unlink()
-        self.used_bytes = 0
+        self.used_bytes, self._check_s = 0, 0.0
         self._keep_quota()
         self._snapshots, self._clips = Worker("saving a snapshot", 200), Worker("saving a clip", 200)
 
@@ -70,6 +73,12 @@ class Archive:
             else:
                 self._recording.discard(clip.alert_id)
                 self._journal.report("storage", "clips", _BEHIND)
+
+    def check(self) -> None:
+        """Find out, without waiting for the next alert, whether recording has become impossible or possible again."""
+        if time.monotonic() >= self._check_s:
+            self._check_s = time.monotonic() + _CHECKS_APART_S
+            self._snapshots.submit(self._probe)
 
     def is_recording(self, alert_id: str) -> bool:
         return alert_id in self._recording
@@ -105,8 +114,8 @@ class Archive:
     def _save(self, part: str, alert_id: str, write: Callable[[Path], None]) -> None:
         folder, reason = self.alerts / alert_id, None
         try:
-            if shutil.disk_usage(self._settings.folder).free < _RESERVE_BYTES:
-                raise IrdroneError("the disk is full")
+            if not self._has_room():
+                return
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 write(folder)
@@ -119,6 +128,20 @@ class Archive:
                 return  # The quota took its folder meanwhile.
             reason = getattr(error, "strerror", None) or str(error)
         self._journal.report("storage", part, reason)
+
+    def _has_room(self) -> bool:
+        room = shutil.disk_usage(self._settings.folder).free >= _RESERVE_BYTES
+        self._journal.report("storage", "disk", None if room else "the disk is full, so alerts are not recorded")
+        return room
+
+    def _probe(self) -> None:
+        failing = [part for part in ("snapshots", "clips") if ("storage", part) in self._journal.faults]
+        with suppress(OSError):
+            if self._has_room() and failing and not self._recording:
+                with tempfile.TemporaryFile(dir=self.alerts) as file:
+                    file.write(bytes(_PROBE_BYTES))
+                for part in failing:
+                    self._journal.report("storage", part, None)
 
     def _keep_quota(self) -> None:
         self.used_bytes = sum(self._bytes.values()) + self._database.stat().st_size

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections import deque
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -139,11 +138,11 @@ class Camera:
             return
         box = tuple(round(value, 2) for value in xyxy.tolist())
         event = Event("alert", shot.unix_time, track_id, self._index, shot.found.labels[index], round(threat, 4), box)
-        details: dict[str, Any] = asdict(event) | {"width": width, "height": height, "zone": zone}
+        details: dict[str, Any] = event.to_record(self.name) | {"width": width, "height": height, "zone": zone}
         if settings.fov_deg is not None and settings.heading_deg is not None:
             view = settings.fov_deg, settings.heading_deg, settings.tilt_deg
             details["bearing_deg"], details["elevation_deg"] = direction_deg(x, y, height / width, *view)
-        alert_id = self._alerted[track_id] = self._tell(**details)
+        alert_id = self._alerted[track_id] = self._journal.publish(**details)["id"]
         self._alerts += 1
         self._archive.add_snapshot(alert_id, shot)
         self._footage.start_clip(alert_id, track_id, shot)
@@ -152,8 +151,8 @@ class Camera:
         for event in events:
             if event.event == "track_ended":
                 alert_id = self._alerted.pop(event.track_id, None)
-                details: dict[str, Any] = asdict(event) | {"time": _unix(event.time), "frame": self._index}
-                self._tell(**details, alert_id=alert_id, keep=alert_id is not None)
+                details: dict[str, Any] = event.to_record(self.name) | {"time": _unix(event.time), "frame": self._index}
+                self._journal.publish(**details, alert_id=alert_id, keep=alert_id is not None)
 
     def _check_health(self, shot: Shot) -> None:
         before, frozen = self._state, self._freeze.update(as_grey(shot.levels), shot.time_s)
@@ -192,8 +191,8 @@ class Camera:
         self._end_tracks(self._tracker.finish())
         self._footage.cut()
 
-    def _tell(self, event: str, **details: Any) -> str:
-        return self._journal.publish(event, self.name, **details)["id"]
+    def _tell(self, event: str, **details: Any) -> None:
+        self._journal.publish(event, self.name, **details)
 
 
 def _unix(monotonic_s: float) -> float:

@@ -87,7 +87,7 @@ class Journal:
                 self.publish(f"{kind}_restored", part)
 
     def save_soon(self) -> None:
-        self._saver.submit(self._save)
+        self._saver.submit(lambda: self._save(self._store.save))
 
     def settle(self, deadline_s: float) -> None:
         """Wait until what was published is in the outboxes."""
@@ -108,15 +108,14 @@ class Journal:
             for name in receivers:
                 self.heartbeats[name][record["source"]] = record
         elif keep:
-            self._store.add(record, receivers)
-            self._save()
+            self._save(lambda: self._store.add(record, receivers))
         for name in receivers:
             self.news[name].set()
         self._print(record)
 
-    def _save(self) -> None:
+    def _save(self, write: Callable[[], None]) -> None:
         try:
-            self._store.save()
+            write()
         except sqlite3.Error as error:
             self.report("storage", "database", str(error))
         else:

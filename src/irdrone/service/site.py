@@ -36,8 +36,13 @@ _URGENT_EVENTS: tuple[EventName, ...] = (
 )  # fmt: skip
 
 
+# Control characters and non-characters. A broker hangs up on a topic that holds one.
+_PLANE_ENDS = "".join(chr((plane << 16) + end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
+_NOT_TEXT = re.compile(rf"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_PLANE_ENDS}]")
+
+
 def _printable(text: str) -> str:
-    if not (text.strip() and text.isprintable()):
+    if not text.strip() or _NOT_TEXT.search(text):
         raise ValueError("must not be blank or hold control characters")
     return text
 
@@ -209,7 +214,7 @@ class Site(Table):
         """Each camera's own name, or else its address without secrets, numbered if that is taken."""
         taken, names = {camera.name for camera in self.cameras}, []
         for camera in self.cameras:
-            label = "".join(letter if letter.isprintable() else "?" for letter in camera.address.label)
+            label = _NOT_TEXT.sub("?", camera.address.label)
             free = (label if number == 1 else f"{label} ({number})" for number in range(1, MAX_CAMERAS + 2))
             names.append(camera.name or next(name for name in free if name not in taken))
             taken.add(names[-1])

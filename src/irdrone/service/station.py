@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from irdrone.core.console import say
-from irdrone.core.errors import IrdroneError
+from irdrone.core.errors import IrdroneError, UsageError
 from irdrone.inference.detector import Detector
 from irdrone.service.archive import Archive
 from irdrone.service.camera import Camera
@@ -33,6 +33,8 @@ class Station(ExitStack):
         # All that can refuse the settings comes before anything is written or started.
         receivers = {settings.name: _receiver(settings) for settings in site.receivers}
         trackers = [self._tracker(settings) for settings in site.cameras]
+        if not trackers[0].detector.card.alert_classes:
+            raise UsageError(f"{site.model}: none of this model's classes raises alerts")
         inputs = [Path(it.address.target) for it in site.cameras if it.address.kind == "file"]
         file = EventsFile(events, inputs) if events else None
 
@@ -63,6 +65,7 @@ class Station(ExitStack):
     def tend(self) -> None:
         """To be called a few times a second. Raises if a part has died, so that a service manager starts it anew."""
         self.journal.save_soon()
+        self.archive.check()
         if time.monotonic() >= self._heartbeat_s:
             self._heartbeat_s = time.monotonic() + self.site.heartbeat_s
             self._beat()

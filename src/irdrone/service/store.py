@@ -39,9 +39,9 @@ class _Unsaved(NamedTuple):
 
 
 class Store(ExitStack):
-    """May be shared between threads. What `add` and `delivered` are told takes effect at once, and lasts after `save`.
+    """May be shared between threads. What `add` and `delivered` are told takes effect even if it cannot be saved.
 
-    So on a full disk, where `save` fails, events wait in memory and are still delivered.
+    So on a full disk, events wait in memory and are still delivered.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -63,10 +63,12 @@ class Store(ExitStack):
             raise InputError(f"{self.path}: {error}") from None
 
     def add(self, record: Record, receivers: Sequence[str]) -> None:
+        """Add and `save` an event, before any courier can see it."""
         with self._lock:
             self._seq += 1
             self._unsaved.append(_Unsaved(self._seq, record, receivers))
             self._changed = True
+            self.save()
 
     def delivered(self, receiver: str, seq: int) -> None:
         with self._lock:

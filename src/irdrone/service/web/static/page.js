@@ -55,7 +55,7 @@ function showStatus({ healthy, cameras, receivers, storage }) {
   ].join(" · ");
   showFaults([
     ...cameras.filter(({ state }) => BLIND.includes(state)).map(({ name, state }) => `Camera ${state}: ${name}`),
-    ...Object.entries(storage.faults).map(([part, reason]) => `Cannot write the ${part}: ${reason}`),
+    ...Object.entries(storage.faults).map(([part, reason]) => `Storage (${part}): ${reason}`),
     ...receivers.filter(({ fault }) => fault).map(({ name, fault }) => `Cannot deliver to ${name}: ${fault}`),
   ]);
 }

@@ -176,7 +176,7 @@ def test_a_nearly_full_disk_is_reported_before_any_alert_and_left_to_the_databas
         monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=31_000_000))
         archive.check()
         until(lambda: ("storage", "disk") in journal.faults)
-        archive.add_snapshot("0" * 32, shot(0, sky[0]))
+        archive.add_snapshot("0" * 32, 1, shot(0, sky[0]))
         archive.finish(time.monotonic() + 30)
         journal.finish(time.monotonic() + 30)
     assert not list(archive.alerts.iterdir())
@@ -190,7 +190,7 @@ def test_the_quota_takes_the_oldest_recordings_and_nothing_else(tmp_path, sky):
         archive = Archive(StorageSettings(folder=tmp_path, quota_gb=0.0003), store.path, journal)
         for name in names:
             shots = [shot(time_s, sky[0], (9, 9, 20, 20)) for time_s in (0, 1)]
-            archive.add_snapshot(name, shots[0])
+            archive.add_snapshot(name, 1, shots[0])
             until(lambda name=name: (archive.alerts / name / "snapshot.jpg").exists())
             archive.add_clip(Clip(name, 1, shots[0], shots))
             until(lambda name=name: not archive.is_recording(name))

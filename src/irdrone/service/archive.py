@@ -47,11 +47,11 @@ class Archive:
         self._keep_quota()
         self._snapshots, self._clips = Worker("saving a snapshot", 200), Worker("saving a clip", 200)
 
-    def add_snapshot(self, alert_id: str, shot: Shot) -> None:
+    def add_snapshot(self, alert_id: str, track_id: int, shot: Shot) -> None:
         """Begin an alert's recording, which `add_clip` must end."""
 
         def write(folder: Path) -> None:
-            write_image(folder / SNAPSHOT, shot.draw())
+            write_image(folder / SNAPSHOT, shot.draw(track_id))
 
         self._recording.add(alert_id)
         if not self._snapshots.submit(lambda: self._save("snapshots", alert_id, write)):
@@ -108,7 +108,7 @@ class Archive:
         with WebmWriter(folder / CLIP, fps) as writer:
             for shot in clip.shots:
                 start_s = time.thread_time()
-                writer.write(shot.draw())
+                writer.write(shot.draw(clip.track_id))
                 self._hurry.wait(3 * (time.thread_time() - start_s))  # Encoding gets a quarter of a core.
 
     def _save(self, part: str, alert_id: str, write: Callable[[Path], None]) -> None:

@@ -144,7 +144,7 @@ class Camera:
             details["bearing_deg"], details["elevation_deg"] = direction_deg(x, y, height / width, *view)
         alert_id = self._alerted[track_id] = self._journal.publish(**details)["id"]
         self._alerts += 1
-        self._archive.add_snapshot(alert_id, shot)
+        self._archive.add_snapshot(alert_id, track_id, shot)
         self._footage.start_clip(alert_id, track_id, shot)
 
     def _end_tracks(self, events: tuple[Event, ...]) -> None:

@@ -30,13 +30,14 @@ class Shot:
     trails: Sequence[np.ndarray]
     zones: Sequence[Zone]
 
-    def draw(self) -> np.ndarray:
-        """An RGB picture, whose size depends on the frame's alone."""
+    def draw(self, alerting: int | None = None) -> np.ndarray:
+        """An RGB picture, whose size depends on the frame's alone. Its caption names the track that is `alerting`."""
         picture = cv2.cvtColor(self.levels, cv2.COLOR_GRAY2RGB) if self.levels.ndim == 2 else self.levels.copy()
         for zone in self.zones:
             corners = np.rint(np.array(zone.points) * (np.array(picture.shape[1::-1]) - 1)).astype(np.int32)
             cv2.polylines(picture, [corners], True, _ZONE_COLOURS[zone.kind], 1, cv2.LINE_AA)
         caption = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.gmtime(self.unix_time))} UTC   {self.camera}"
+        caption += "" if alerting is None else f"   ALERT #{alerting}"
         with _DRAWING:
             return annotate(picture, self.found, caption, fixed_size=True, trails=self.trails)
 

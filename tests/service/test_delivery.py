@@ -150,6 +150,24 @@ def test_on_a_full_disk_alerts_are_delivered_and_saved_later(tmp_path, start, sk
     assert ("storage_restored", "database") in [(it["event"], it["source"]) for it in map(json.loads, later)]
 
 
+def test_a_reader_that_locks_the_database_does_not_stop_delivery(tmp_path, start):
+    hook = start(Hook())
+    with (
+        outbox(tmp_path, hook=Webhook(WebhookSettings(url=hook.url))) as (journal, _),
+        closing(sqlite3.connect(tmp_path / "alerts.sqlite")) as reader,
+    ):
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM events").fetchall()
+        sent = [journal.publish("alert", "gate")]
+        for _ in range(1000):  # The service's ticks, which must not queue up before the next alert.
+            journal.save_soon()
+        sent.append(journal.publish("alert", "gate"))
+        until(lambda: hook.accepted == sent)
+        assert journal.faults == {("storage", "database"): "database is locked"}
+    with Store(tmp_path) as store:
+        assert (ids(store.alerts(9)), store.awaited()) == (ids(sent[::-1]), [])
+
+
 def test_old_events_are_dropped_unless_a_receiver_still_needs_them(tmp_path, monkeypatch):
     monkeypatch.setattr(store_module, "KEPT_EVENTS", 2)
     with Store(tmp_path) as store:

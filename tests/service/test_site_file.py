@@ -85,8 +85,9 @@ def test_the_documented_site_file_as_windows_saves_it(tmp_path, monkeypatch):
 
 def test_unnamed_cameras_get_distinct_names():
     sources = [f"rtsp://u:p@127.0.0.1/live?channel={number}" for number in (1, 2)] + [0]
+    sources.append("rtsp://me:hunter2@127.0.0.1/me/hunter2/live")
     names = make_site({"camera": [{"source": source} for source in sources]}).camera_names
-    assert names == ["rtsp://127.0.0.1/live", "rtsp://127.0.0.1/live (2)", "0"]
+    assert names == ["rtsp://127.0.0.1/live", "rtsp://127.0.0.1/live (2)", "0", "rtsp://127.0.0.1"]
 
 
 def test_a_name_may_hold_any_letter_or_space():

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
-from urllib.parse import SplitResult, quote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from irdrone.core.errors import UsageError
 from irdrone.media.video import VIDEO_SUFFIXES
@@ -28,7 +28,9 @@ def locate(source: str, folder: Path = Path(), username: str | None = None, pass
     if "://" in source:
         url = split_url(source, _STREAM_SCHEMES)
         host = url.netloc.rpartition("@")[2]
-        label = f"{url.scheme}://{host}{'' if _LOGIN.search(url.path) else url.path}"
+        secret = unquote(url.password or "") or password
+        hidden = _LOGIN.search(url.path) or (secret and secret in unquote(url.path))
+        label = f"{url.scheme}://{host}{'' if hidden else url.path}"
         if username is not None:
             if url.username is not None:
                 raise UsageError("the login is given twice, in the URL and as username")

@@ -78,7 +78,7 @@ class Archive:
         """Find out, without waiting for the next alert, whether recording has become impossible or possible again."""
         if time.monotonic() >= self._check_s:
             self._check_s = time.monotonic() + _CHECKS_APART_S
-            self._snapshots.submit(self._probe)
+            self._snapshots.submit_if_idle(self._probe)
 
     def is_recording(self, alert_id: str) -> bool:
         return alert_id in self._recording

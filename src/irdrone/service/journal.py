@@ -87,7 +87,7 @@ class Journal:
                 self.publish(f"{kind}_restored", part)
 
     def save_soon(self) -> None:
-        self._saver.submit(lambda: self._save(self._store.save))
+        self._saver.submit_if_idle(lambda: self._save(self._store.save))
 
     def settle(self, deadline_s: float) -> None:
         """Wait until what was published is in the outboxes."""
@@ -96,7 +96,7 @@ class Journal:
         done.wait(deadline_s - time.monotonic())
 
     def finish(self, deadline_s: float) -> None:
-        self.save_soon()
+        self._saver.submit(lambda: self._save(self._store.save))
         self._saver.finish(deadline_s)
         self._printer.finish(deadline_s)
 

@@ -55,7 +55,7 @@ class Store(ExitStack):
         try:
             with ExitStack() as opening:
                 self._claim(opening.enter_context(closing(sqlite3.connect(folder / "lock", timeout=2))))
-                self._db = opening.enter_context(closing(sqlite3.connect(self.path, 1, check_same_thread=False)))
+                self._db = opening.enter_context(closing(sqlite3.connect(self.path, 0.25, check_same_thread=False)))
                 self._prepare()
                 self._seq: int = self._rows("SELECT coalesce(max(seq), 0) FROM events")[0][0]
                 self.push(opening.pop_all())

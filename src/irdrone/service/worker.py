@@ -24,6 +24,11 @@ class Worker:
             self._jobs.put(job)
         return room
 
+    def submit_if_idle(self, job: Callable[[], object]) -> None:
+        """For a job that is asked for again and again, and must not queue up while it is slow."""
+        if self._jobs.empty():
+            self._jobs.put(job)
+
     def finish(self, deadline_s: float) -> None:
         """Wait for the jobs that were submitted, until `time.monotonic` reaches `deadline_s`."""
         self._jobs.put(None)

@@ -1,5 +1,6 @@
 """The steps around a one-stage network, with a stand-in that answers by rote."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -69,6 +70,33 @@ def test_boxes_and_masks_return_to_the_frames_pixels(size, shrink):
     expected[top:bottom, left:right] = True
     assert not (found.masks[0] & ~expected).any()
     assert found.masks[0].sum() > 0.98 * expected.sum()
+
+
+def test_a_huge_frame_is_seen_in_parts_and_each_target_is_found_once():
+    class Blobs:
+        card = ModelCard("yolo11-au-ir", ("a",))
+
+        def run(self, stage, images):
+            assert images[0, 0].size < 4.4e6
+            stats = cv2.connectedComponentsWithStats(images[0, 0])[2][None, 1:].astype(np.float32)
+            xyxy = np.concatenate([stats[..., :2], stats[..., :2] + stats[..., 2:4]], 2)
+            ones = np.ones_like(stats[..., :1])
+            return xyxy, stats[..., 2:3] / 100, ones, np.ones_like(images[:, :1, ::4, ::4], np.float32)
+
+    # On each seam, across the edge of what a part sees, and in two corners.
+    placed = [
+        [1985, 100, 2015, 120],
+        [300, 1495, 325, 1505],
+        [2246, 1746, 2266, 1766],
+        [0, 0, 9, 9],
+        [3995, 2995, 4000, 3000],
+    ]
+    frame = np.zeros((3000, 4000), np.uint8)
+    for x1, y1, x2, y2 in placed:
+        frame[y1:y2, x1:x2] = 1
+    found = find(Blobs(), frame, 0.01)
+    assert (found.xyxy.tolist(), found.height, found.width) == (placed, 3000, 4000)
+    assert [[it.x, it.y] for it in found.mask_crops] == [it[:2] for it in placed]
 
 
 @pytest.mark.parametrize(("colour", "seen"), [(True, [200, 100, 0]), (False, [119] * 3)])

@@ -12,18 +12,22 @@ from irdrone.inference.stages import Runtime
 MAX_IOU = 0.7
 MAX_DETECTIONS = 300
 _MAX_CANDIDATES = 10 * MAX_DETECTIONS  # Training makes up to ten anchors answer for a target.
+_MAX_PIXELS = 2048 * 2048  # In one pass; the networks' memory grows with the frame.
+_OVERLAP_PX, _SEAM_PX = 256, 16
 
 
 def detect(runtime: Runtime, levels: np.ndarray, conf: float) -> Detections:
     """Find the targets in an (H, W) or (H, W, 3) uint8 frame."""
     card, (height, width) = runtime.card, levels.shape[:2]
+    if card.input_size is None and height * width > _MAX_PIXELS:
+        return _in_halves(runtime, levels, conf)
     seen = fitted(levels, card.input_size)
     zoom = np.array([seen.shape[1] / width, seen.shape[0] / height])
     xyxy, scores, *mask_parts = (output[0] for output in runtime.run("predict", as_batch(seen)))
 
     confidence = scores.max(1)
     keep = np.flatnonzero(confidence >= conf)
-    keep = keep[(boxes.centres(xyxy[keep]) < seen.shape[1::-1]).all(1)]  # The rest are in the padding.
+    keep = keep[(xyxy[keep, :2] + 0.5 < seen.shape[1::-1]).all(1)]  # The rest are in the padding.
     keep = keep[np.argsort(-confidence[keep], kind="stable")[:_MAX_CANDIDATES]]
     keep = keep[_distinct(xyxy[keep], confidence[keep], scores[keep].argmax(1))]
 
@@ -34,6 +38,32 @@ def detect(runtime: Runtime, levels: np.ndarray, conf: float) -> Detections:
         crops = tuple(place_mask(it, prototypes, box, zoom) for it, box in zip(coefficients[keep], found, strict=True))
     class_id = scores[keep].argmax(1)
     return Detections(found.astype(np.float32), confidence[keep], class_id, crops, card.classes, height, width)
+
+
+def _in_halves(runtime: Runtime, levels: np.ndarray, conf: float) -> Detections:
+    """Each half of the longer side sees some way into the other, and reports what is centred in itself."""
+    height, width = levels.shape[:2]
+    axis, middle = int(height > width), max(height, width) // 2  # The axis counts x, then y.
+    end, start = middle + _OVERLAP_PX, middle - _OVERLAP_PX
+    first = detect(runtime, levels[:end] if axis else levels[:, :end], conf)
+    second = detect(runtime, levels[start:] if axis else levels[:, start:], conf)
+    x, y = (0, start) if axis else (start, 0)
+    crops = None
+    if first.mask_crops is not None and second.mask_crops is not None:
+        crops = (*first.mask_crops, *(Mask(it.x + x, it.y + y, it.pixels) for it in second.mask_crops))
+    both = Detections(
+        np.concatenate([first.xyxy, second.xyxy + np.array([x, y, x, y], np.float32)]),
+        np.concatenate([first.confidence, second.confidence]),
+        np.concatenate([first.class_id, second.class_id]),
+        crops,
+        first.classes,
+        height,
+        width,
+    )
+    beyond = (boxes.centres(both.xyxy)[:, axis] - middle) * np.repeat([1, -1], [len(first), len(second)])
+    order = np.argsort(-both.confidence, kind="stable")
+    both = both.take(order[beyond[order] < _SEAM_PX])
+    return both.take(_distinct(both.xyxy, both.confidence, both.class_id))
 
 
 def place_mask(coefficients: np.ndarray, prototypes: np.ndarray, xyxy: np.ndarray, zoom: np.ndarray) -> Mask:

@@ -36,9 +36,9 @@ class Mining:
         missed[targets] += 0.4 * (np.clip(1 - heat / 0.6, 0, 1) - missed[targets])
 
     def draw_target(self, rng: np.random.Generator) -> int:
-        """A target; one that is always missed comes up four times as often as one that never is."""
+        """A target; one that is always missed comes up ten times as often as one that never is."""
         missed = self.state["missed"]
         while True:
             index = int(rng.integers(len(missed)))
-            if 4 * rng.random() < 1 + 3 * missed[index]:
+            if 10 * rng.random() < 1 + 9 * missed[index]:
                 return index

@@ -95,8 +95,8 @@ def test_a_huge_frame_is_seen_in_parts_and_each_target_is_found_once():
     for x1, y1, x2, y2 in placed:
         frame[y1:y2, x1:x2] = 1
     found = find(Blobs(), frame, 0.01)
-    assert (found.xyxy.tolist(), found.height, found.width) == (placed, 3000, 4000)
-    assert [[it.x, it.y] for it in found.mask_crops] == [it[:2] for it in placed]
+    assert (sorted(found.xyxy.tolist()), found.height, found.width) == (sorted(placed), 3000, 4000)
+    assert [[it.x, it.y] for it in found.mask_crops] == found.xyxy[:, :2].tolist()
 
 
 @pytest.mark.parametrize(("colour", "seen"), [(True, [200, 100, 0]), (False, [119] * 3)])

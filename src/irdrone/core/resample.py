@@ -11,19 +11,25 @@ def resample(image: np.ndarray, x: float, y: float, step: float, width: int, hei
 
     Shrinking averages, so that a small target is dimmed rather than skipped. Beyond the image, its edge repeats.
     """
-    shrink = int(step + 0.5)
-    if shrink > 1:
-        left, right = _extent(x, step * width, shrink, image.shape[1])
-        top, bottom = _extent(y, step * height, shrink, image.shape[0])
-        rows, columns = -(-(bottom - top) // shrink), -(-(right - left) // shrink)
+    factor = int(step + 0.5)
+    if factor > 1:
+        left, right = _extent(x, step * width, factor, image.shape[1])
+        top, bottom = _extent(y, step * height, factor, image.shape[0])
+        rows, columns = -(-(bottom - top) // factor), -(-(right - left) // factor)
         region = cv2.copyMakeBorder(
-            image[top:bottom, left:right], 0, (top - bottom) % shrink, 0, (left - right) % shrink, cv2.BORDER_REPLICATE
+            image[top:bottom, left:right], 0, (top - bottom) % factor, 0, (left - right) % factor, cv2.BORDER_REPLICATE
         )
         image = cv2.resize(region, (columns, rows), interpolation=cv2.INTER_AREA)
-        x, y, step = (x - left) / shrink, (y - top) / shrink, step / shrink
+        x, y, step = (x - left) / factor, (y - top) / factor, step / factor
     to_source = np.array([[step, 0, x + step / 2 - 0.5], [0, step, y + step / 2 - 0.5]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, to_source, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def shrink(image: np.ndarray, factor: int) -> np.ndarray:
+    """The means of blocks of `factor` × `factor` pixels. Rows and columns that fill no block are left out."""
+    rows, columns = (max(side // factor, 1) for side in image.shape[:2])
+    return cv2.resize(image[: factor * rows, : factor * columns], (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def _extent(start: float, length: float, margin: int, limit: int) -> tuple[int, int]:

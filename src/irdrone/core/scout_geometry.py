@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irdrone.core.resample import resample
+from irdrone.core.resample import resample, shrink
 
 STRIDE = 8  # Pixels per cell of the proposer's maps.
 GRANULE = 16  # The proposer's input is a multiple of this, plus the margin.
@@ -38,11 +38,9 @@ def pyramid(grey: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """The frame and ever smaller copies, each with its scale, down to one that holds a target of half the frame."""
     scale = 1
     yield scale, grey
-    while max(grey.shape) > 2 * LARGEST and min(grey.shape) >= GRANULE:
-        for _ in range(2):  # Halving is OpenCV's fast path.
-            rows, columns = grey.shape[0] // 2, grey.shape[1] // 2
-            grey = cv2.resize(grey[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
-        scale *= 4
+    while max(grey.shape) > 1.6 * LARGEST and min(grey.shape) >= GRANULE:
+        grey = shrink(shrink(grey, 2), 3)  # Halving is OpenCV's fast path.
+        scale *= 6
         yield scale, grey
 
 

@@ -14,7 +14,7 @@ MIN_HEAT = 0.05
 _FAINT_HEAT, _MAX_FAINT = 0.2, 12  # Clutter has hundreds of faint peaks, and only the best few repay a look.
 _BATCH = 32
 _MASK_LEANING = 0.35  # Added to the logits. Without it, small masks come out 7% too small on validation.
-_SMALLEST_WHEN_SHRUNK = 14  # Anything shorter in a shrunken copy is the finer copy's to find.
+_SMALLEST_WHEN_SHRUNK = 10  # Anything shorter in a shrunken copy is the finer copy's to find.
 
 
 def detect(runtime: Runtime, grey: np.ndarray, conf: float) -> Detections:
@@ -30,7 +30,8 @@ def examine(runtime: Runtime, grey: np.ndarray, xyxy: np.ndarray, heat: np.ndarr
     if len(xyxy):
         windows = [Window.around(*box) for box in xyxy.tolist()]
         target, classes, xyxy, quality, logits = refine(runtime, grey, windows)
-        confidence = np.sqrt(heat * target) * quality * classes.max(1)
+        # Doubt about the class is left out, as it would hide the smallest targets, however plain to see.
+        confidence = np.sqrt(heat * target) * quality
         keep = _distinct(xyxy, confidence, conf)
         xyxy, confidence, classes = xyxy[keep], confidence[keep], classes[keep]
         if card.masks:

@@ -42,6 +42,19 @@ class Behaviour:
         return math.exp(nats * min(self._watched_s / 0.25, 1))
 
 
+def roughness(grey: np.ndarray, xyxy: np.ndarray) -> float:
+    """The spread of grey levels around a box, over how far the target stands out: near 0 against the sky."""
+    x1, y1, x2, y2 = np.clip(xyxy, 0, np.tile(grey.shape[::-1], 2)).astype(int).tolist()
+    reach = 8 + max(x2 - x1, y2 - y1) // 2
+    left, top = max(x1 - reach, 0), max(y1 - reach, 0)
+    region = grey[top : y2 + reach, left : x2 + reach]
+    outside = np.ones(region.shape, np.uint8)
+    outside[max(y1 - top - 2, 0) : y2 - top + 2, max(x1 - left - 2, 0) : x2 - left + 2] = 0
+    mean, spread = (value.item() for value in cv2.meanStdDev(region, mask=outside))
+    darkest, brightest = cv2.minMaxLoc(region, 1 - outside)[:2]
+    return spread / max(brightest - mean, mean - darkest, 1)
+
+
 def glow(grey: np.ndarray, xyxy: np.ndarray) -> tuple[float, float]:
     """What a bright or dark target adds up to over its background, and the share of that which may be noise."""
     patch = np.ascontiguousarray(lift(grey, xyxy)[0])

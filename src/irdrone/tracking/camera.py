@@ -5,6 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from irdrone.core.resample import shrink
+
 SHRINK = 2  # Motion is measured in a copy of the frame this many times smaller.
 _CORNERS, _FEWEST_CORNERS, _FRAMES_PER_CHOICE = 28, 6, 12
 
@@ -21,16 +23,15 @@ class Move(NamedTuple):
     def then(self, later: "Move") -> "Move":
         return Move(later.turn * self.turn, later(self.shift))
 
-    def matrix(self, shrink: int, corner: complex = 0) -> np.ndarray:
+    def matrix(self, factor: int, corner: complex = 0) -> np.ndarray:
         """For `cv2.warpAffine`, between shrunken copies, onto a patch whose top-left corner is `corner`."""
         middle = 0.5 + 0.5j  # OpenCV counts from the middle of the first pixel.
-        shift = (self.shift - corner) / shrink + self.turn * middle - middle
+        shift = (self.shift - corner) / factor + self.turn * middle - middle
         return np.array([[self.turn.real, -self.turn.imag, shift.real], [self.turn.imag, self.turn.real, shift.imag]])
 
 
 def shrunk(grey: np.ndarray) -> np.ndarray:
-    rows, columns = (max(side // SHRINK, 1) for side in grey.shape)
-    return cv2.resize(grey[: SHRINK * rows, : SHRINK * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+    return shrink(grey, SHRINK)
 
 
 class CameraMotion:

@@ -29,7 +29,7 @@ def search(
     With `scout`, the refiner also looks where each confirmed track should be. Then it looks once more, with the scene
     taken away, at the moving `spots` and moving tracks that it could not make out.
     """
-    runtime, floor = detector.runtime, 0.6 * HOLDS * detector.conf
+    runtime, floor = detector.runtime, HOLDS * detector.conf
     if not runtime.card.two_stage:
         found = find(runtime, grey, floor)
         return found.take(boxes.nms(found.xyxy, found.confidence, 0.3))  # A faint repeat would start a second track.
@@ -46,7 +46,7 @@ def search(
     moving = expected[[abs(track.kalman.velocity_px_per_s) > _MOVES_PX_PER_S for track in held]]
     unclear = np.concatenate([moving, spots[~_near(spots, moving).any(1)]]) if len(spots) else moving
     if len(unclear) and len(found):
-        unclear = unclear[~_near(unclear, found.xyxy[presence(found) >= detector.conf]).any(1)]
+        unclear = unclear[~_near(unclear, found.xyxy[found.confidence >= detector.conf]).any(1)]
     if not len(unclear) or (bare := cue.without_scene(grey, unclear)) is None:
         return found
     revealed = scout.examine(runtime, bare, unclear, np.full(len(unclear), _MOVING_HEAT, np.float32), floor)
@@ -64,11 +64,6 @@ def _candidates(detector: Detector, grey: np.ndarray, tracks: list[Track]) -> tu
         wanted |= np.abs(centres - track.kalman.position) < 4 + min(2 * track.kalman.spread_px, 20)
     wanted[np.flatnonzero(~wanted & (heat >= (_WORTH_A_LOOK * detector.conf) ** 2))[:_MOST_FAINT]] = True
     return xyxy[wanted], heat[wanted]
-
-
-def presence(found: Detections) -> np.ndarray:
-    """The confidence that each detection is a target, of whichever class."""
-    return found.confidence if found.class_scores is None else found.confidence / found.class_scores.max(1)
 
 
 def _near(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -13,6 +13,8 @@ from irdrone.tracking.verdict import Verdict
 _EVEN_MOVING, _EVEN_STILL, _EVEN_PINNED = 0.6, 0.95, 1.3
 _CONFIRMED_DISCOUNT = 0.55  # Keeping a track takes less than starting one.
 _PINNED_AFTER_PX = 4
+# Most of what keeps still among clutter is scenery, so the bar rises with the roughness around it, between these two.
+_SKY, _CLUTTER, _EVEN_STILL_IN_CLUTTER = 0.08, 0.2, 1.35
 _MOST_EVIDENCE = 3.0
 
 
@@ -23,6 +25,7 @@ class Track:
     Attributes:
         size: its smoothed width and height.
         strength: that of the last sighting.
+        roughness: of its surroundings when it was first seen.
         evidence: rises with strong sightings and falls with weak ones.
         misses: frames since the last sighting.
     """
@@ -36,6 +39,7 @@ class Track:
     hits: int = 0
     misses: int = 0
     strength: float = 0.0
+    roughness: float = 0.0
     evidence: float = 0.0
     alerted: bool = False
     last_xyxy: np.ndarray = field(init=False)
@@ -81,7 +85,8 @@ class Track:
             self._strides, self._reach_px = self._strides + 1, away_px
         if self._strides >= 2:
             return _EVEN_MOVING
-        return _EVEN_PINNED if in_scene_px > in_picture_px + _PINNED_AFTER_PX else _EVEN_STILL
+        still = float(np.interp(self.roughness, (_SKY, _CLUTTER), (_EVEN_STILL, _EVEN_STILL_IN_CLUTTER)))
+        return max(still, _EVEN_PINNED) if in_scene_px > in_picture_px + _PINNED_AFTER_PX else still
 
     def inherit(self, lost: "Track") -> None:
         """Become the continuation of a track that was lost."""

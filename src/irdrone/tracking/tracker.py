@@ -11,11 +11,12 @@ from irdrone.core.detections import Detections
 from irdrone.core.errors import UsageError
 from irdrone.core.input_rule import as_grey
 from irdrone.inference.detector import Detector
+from irdrone.tracking.behaviour import roughness
 from irdrone.tracking.camera import CameraMotion, Move, shrunk
 from irdrone.tracking.events import Event
 from irdrone.tracking.linker import Linker
 from irdrone.tracking.motion import MotionCue
-from irdrone.tracking.search import presence, search
+from irdrone.tracking.search import search
 from irdrone.tracking.track import Track
 
 ALERT_CONF = 0.85
@@ -118,12 +119,13 @@ class Tracker:
     def _link(self, found: Detections, events: tuple[Event, ...], grey: np.ndarray | None) -> Update:
         step_s = self._time_s - self._linked_s if math.isfinite(self._linked_s) else _FIRST_STEP_S
         self._linked_s = self._time_s
-        present = presence(found)
         scores = np.eye(len(found.classes))[found.class_id] if found.class_scores is None else found.class_scores
-        sightings = self._linker.link(found, present / max(self.detector.conf, 0.01))
+        sightings = self._linker.link(found, found.confidence / max(self.detector.conf, 0.01))
         for track, index, clarity in sightings:
             track.verdict.add(scores[index], clarity, step_s)
             track.last_xyxy = found.xyxy[index]
+            if grey is not None and track.hits == 1:
+                track.roughness = roughness(grey, track.last_xyxy)
             if grey is not None and track.verdict.behaviour:
                 speed = abs(track.kalman.velocity_px_per_s)
                 track.verdict.behaviour.observe(grey, track.last_xyxy, speed, self._time_s)
@@ -140,7 +142,7 @@ class Tracker:
                 events += (self._event("alert", track, level),)
         ids = np.array([track.id for track, _, _ in sightings], int)
         tracked = replace(
-            found.take(indices), confidence=present[indices], class_id=class_id, class_scores=chances, track_id=ids
+            found.take(indices), class_id=class_id, class_scores=chances, track_id=ids
         )
         return Update(tracked, events, threat)
 

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,33 @@ from irdrone.inference.stages import stages_of
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino  # noqa: E402
+
+_CALLS_BEFORE_FIXING, _MOST_FIXED, _MOST_COUNTED = 8, 8, 64
+
+
+class _Stage:
+    """One network. A shape that keeps coming gets a copy compiled for it alone, which runs up to twice as fast."""
+
+    def __init__(self, core: Any, model: Any, config: dict[str, Any]) -> None:
+        self._core, self._model, self._config = core, model, config
+        self._any_shape = self._compiled(model)
+        self._fixed: dict[tuple[int, ...], Any] = {}
+        self._calls: Counter[tuple[int, ...]] = Counter()
+
+    def request_for(self, inputs: Sequence[np.ndarray]) -> Any:
+        shape = inputs[0].shape
+        if shape not in self._fixed and len(self._fixed) < _MOST_FIXED:
+            if len(self._calls) > _MOST_COUNTED:
+                self._calls.clear()
+            self._calls[shape] += 1
+            if self._calls[shape] > _CALLS_BEFORE_FIXING:
+                model = self._model.clone()
+                model.reshape({index: list(array.shape) for index, array in enumerate(inputs)})
+                self._fixed[shape] = self._compiled(model)
+        return self._fixed.get(shape, self._any_shape)
+
+    def _compiled(self, model: Any) -> Any:
+        return self._core.compile_model(model, "CPU", self._config).create_infer_request()
 
 
 class OpenVinoRuntime:
@@ -33,14 +61,14 @@ class OpenVinoRuntime:
         self.card = ModelCard.from_json(model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None, path)
         # Pinning would crowd several detectors onto the same cores.
         config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads or 0, "ENABLE_CPU_PINNING": False}
-        self._requests: dict[str, Any] = {}
+        self._stages: dict[str, _Stage] = {}
         for name, stage in stages_of(self.card).items():
             results = [model.output(output).get_node() for output in stage.outputs]
             part = openvino.Model(results, [model.input(source).get_node() for source in stage.inputs])
             exact = {} if stage.bf16 else {"INFERENCE_PRECISION_HINT": "f32"}
-            self._requests[name] = core.compile_model(part, "CPU", config | exact).create_infer_request()
+            self._stages[name] = _Stage(core, part, config | exact)
         self._lock = threading.Lock()
 
     def run(self, stage: str, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         with self._lock:
-            return self._requests[stage].infer(inputs, share_inputs=True).to_tuple()
+            return self._stages[stage].request_for(inputs).infer(inputs, share_inputs=True).to_tuple()

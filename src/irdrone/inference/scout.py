@@ -12,6 +12,7 @@ from irdrone.inference.stages import Runtime
 MAX_CANDIDATES = 300
 MIN_HEAT = 0.05
 _FAINT_HEAT, _MAX_FAINT = 0.2, 12  # Clutter has hundreds of faint peaks, and only the best few repay a look.
+_TRUST = 1.25  # Confidence is at most this many times the heat, which spares the refiner most of the clutter.
 _BATCH = 32
 _MASK_LEANING = 0.35  # Added to the logits. Without it, small masks come out 7% too small on validation.
 _SMALLEST_WHEN_SHRUNK = 10  # Anything shorter in a shrunken copy is the finer copy's to find.
@@ -31,7 +32,7 @@ def examine(runtime: Runtime, grey: np.ndarray, xyxy: np.ndarray, heat: np.ndarr
         windows = [Window.around(*box) for box in xyxy.tolist()]
         target, classes, xyxy, quality, logits = refine(runtime, grey, windows)
         # Doubt about the class is left out, as it would hide the smallest targets, however plain to see.
-        confidence = np.sqrt(heat * target) * quality
+        confidence = np.minimum(np.sqrt(heat), _TRUST * heat) * np.sqrt(target) * quality
         keep = _distinct(xyxy, confidence, conf)
         xyxy, confidence, classes = xyxy[keep], confidence[keep], classes[keep]
         if card.masks:
@@ -42,12 +43,16 @@ def examine(runtime: Runtime, grey: np.ndarray, xyxy: np.ndarray, heat: np.ndarr
     return Detections(xyxy, confidence, classes.argmax(1), crops, card.classes, height, width, classes)
 
 
+def least_heat(conf: float) -> float:
+    """Below this heat, no word of the refiner's can bring a candidate to a confidence of `conf`."""
+    return min(max(conf * conf, conf / _TRUST, MIN_HEAT), 0.999)
+
+
 def propose(runtime: Runtime, grey: np.ndarray, conf: float) -> tuple[np.ndarray, np.ndarray]:
-    """The candidate boxes that could reach a confidence of `conf`, which is at most √heat, and their heat."""
-    min_heat = min(max(conf * conf, MIN_HEAT), 0.999)
+    """The candidate boxes that could reach a confidence of `conf`, and their heat, hottest first."""
     found = []
     for scale, level in pyramid(grey):
-        xyxy, heat = find_peaks(runtime.run("propose", with_margin(level))[0][0], min_heat)
+        xyxy, heat = find_peaks(runtime.run("propose", with_margin(level))[0][0], least_heat(conf))
         if scale == 1:
             found.append((xyxy, heat))
         elif len(xyxy):

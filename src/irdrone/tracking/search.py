@@ -15,8 +15,8 @@ from irdrone.tracking.linker import HOLDS, STARTS, Linker
 from irdrone.tracking.motion import MotionCue
 from irdrone.tracking.track import Track
 
-_EXPECTED_HEAT = 0.12  # What a track's prediction is worth, in place of the proposer's word.
-_MOVING_HEAT = 0.6
+_EXPECTED_HEAT = 0.28  # What a track's prediction is worth, in place of the proposer's word.
+_MOVING_HEAT = 0.64
 _MOVES_PX_PER_S = 12
 _WORTH_A_LOOK, _MOST_FAINT = 0.85, 1
 
@@ -56,13 +56,13 @@ def search(
 def _candidates(detector: Detector, grey: np.ndarray, tracks: list[Track]) -> tuple[np.ndarray, np.ndarray]:
     """Those that `detect` would look at, fainter ones near a track, and the best few other faint ones."""
     xyxy, heat = scout.propose(detector.runtime, grey, STARTS * detector.conf)
-    wanted = heat >= detector.conf**2
+    wanted = heat >= scout.least_heat(detector.conf)
     if wanted.all():
         return xyxy, heat
     centres = points(xyxy)
     for track in tracks:
         wanted |= np.abs(centres - track.kalman.position) < 4 + min(2 * track.kalman.spread_px, 20)
-    wanted[np.flatnonzero(~wanted & (heat >= (_WORTH_A_LOOK * detector.conf) ** 2))[:_MOST_FAINT]] = True
+    wanted[np.flatnonzero(~wanted & (heat >= scout.least_heat(_WORTH_A_LOOK * detector.conf)))[:_MOST_FAINT]] = True
     return xyxy[wanted], heat[wanted]
 
 

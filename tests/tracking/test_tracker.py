@@ -77,15 +77,23 @@ def test_camera_motion_is_measured_to_a_fraction_of_a_pixel(seed):
     rng = np.random.default_rng(seed)
     true = Move(np.exp(complex(*rng.normal(0, 0.005, 2))), complex(*rng.uniform(-15, 15, 2)))
     frame, camera = clutter(seed), CameraMotion()
-    assert camera.update(shrunk(frame)) is None
+    assert camera.update(shrunk(frame)) == Move()
     move = camera.update(shrunk(cv2.warpAffine(frame, true.matrix(1), (640, 512), borderMode=cv2.BORDER_REFLECT)))
     assert max(abs(move(point) - true(point)) for point in (100 + 100j, 540 + 400j)) < 0.4
 
 
-def test_an_empty_sky_says_nothing_of_the_camera(film, sprite):
+def test_burnt_in_text_does_not_hide_a_pan(film):
+    inked, levels = overlay(0, 320, 256)
+    inked[170:] = False
+    camera = CameraMotion()
+    moves = [camera.update(shrunk(np.where(inked, levels, frame))) for frame in film(6, pan=lambda t: 4 * t)]
+    assert max(abs(move(160 + 200j) - (156 + 200j)) for move in moves[1:]) < 0.5
+
+
+def test_an_empty_sky_counts_as_still(film, sprite):
     camera = CameraMotion()
     frames = film(5, lambda t: [(sprite, 100 + 4 * t, 80)], world=np.full((256, 320), 60, np.uint8))
-    assert [camera.update(shrunk(frame)) for frame in frames] == [None] * 5
+    assert [camera.update(shrunk(frame)) for frame in frames] == [Move()] * 5
 
 
 def test_the_motion_cue_marks_where_a_target_is_and_not_where_it_was(film, sprite):

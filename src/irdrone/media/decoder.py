@@ -22,7 +22,7 @@ import numpy as np
 
 from irdrone.core.errors import InputError
 from irdrone.core.input_rule import as_grey, check_size
-from irdrone.media.video import _keep_depth, read_video, video_info
+from irdrone.media.video import keep_depth, read_video, video_info
 
 _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.25, 1.0
 _REFUSED_RETRY_S = 30.0  # Cameras lock an account that keeps failing to log in.
@@ -148,7 +148,7 @@ class Decoder:
         # Each further decoding thread would hold back one more frame.
         capture = cv2.VideoCapture(self._target, cv2.CAP_FFMPEG, [*timeouts, cv2.CAP_PROP_N_THREADS, 1])
         if capture.isOpened():
-            _keep_depth(capture)
+            keep_depth(capture)
         return capture
 
     def _open_device(self) -> cv2.VideoCapture:

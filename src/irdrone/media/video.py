@@ -73,7 +73,7 @@ def read_video(path: str | Path) -> Iterator[Frame]:
     with opened(path) as file:
         container = containers.identify(file)
         with _capturing(path, file, container) as capture:
-            _keep_depth(capture)
+            keep_depth(capture)
             step_s = 1 / _info(capture).fps
             count, first_s, time_s, lost = 0, 0.0, 0.0, False
             while (failures := _grab(capture)) is not None:
@@ -122,7 +122,7 @@ def _info(capture: cv2.VideoCapture) -> VideoInfo:
     )
 
 
-def _keep_depth(capture: cv2.VideoCapture) -> None:
+def keep_depth(capture: cv2.VideoCapture) -> None:
     """Have grey frames passed on as stored. Refuse other raw data, of which 8 bits would leave a few levels."""
     tag = (int(capture.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT)) & 0xFFFFFFFF).to_bytes(4, "little")
     if tag in (_GREY_8, _GREY_16):

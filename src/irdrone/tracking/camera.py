@@ -43,22 +43,25 @@ class CameraMotion:
         self._frames_left = 0
 
     def update(self, small: np.ndarray) -> Move | None:
-        """The move since the last `shrunk` frame, or None where the scene is too blank to tell."""
+        """The move since the last `shrunk` frame, or None if the corners disagree. A blank scene counts as still."""
         last, self._last = self._last, small
         if last is None:
-            return None
+            return Move()
         if self._frames_left <= 0:
             self._corners, self._frames_left = _corners(last), _FRAMES_PER_CHOICE
         self._frames_left -= 1
         if len(self._corners) < _FEWEST_CORNERS:
-            return None
+            return Move()
         criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
         moved, status, _ = cv2.calcOpticalFlowPyrLK(
             last, small, self._corners, self._corners.copy(), winSize=(16, 16), maxLevel=3, criteria=criteria
         )
         followed = status.ravel() > 0
         before, self._corners = self._corners[followed], np.asarray(moved, np.float32)[followed]
-        move = _fit(before, self._corners)
+        # Burnt-in text keeps still, and can outnumber the scene's corners. So those that shifted have the first word.
+        shifted = np.abs(self._corners - before).max(1, initial=0) > 0.1
+        move = _fit(before[shifted], self._corners[shifted]) if 0.25 * len(before) <= shifted.sum() else None
+        move = move or _fit(before, self._corners)
         if move is None or len(before) < 0.7 * len(followed):
             self._frames_left = min(self._frames_left, 1)
         return move

@@ -41,7 +41,7 @@ class Linker:
         self._ids = count(1)
         self._time_s, self._step_s = 0.0, 0.0
 
-    def advance(self, time_s: float, move: Move) -> list[Track]:
+    def advance(self, time_s: float, move: Move | None) -> list[Track]:
         """Carry the tracks forward to a new frame, and return the confirmed ones that end."""
         self._step_s, self._time_s = time_s - self._time_s if self.tracks else 0.0, time_s
         ended = [track for track in self.tracks if self._is_over(track)]

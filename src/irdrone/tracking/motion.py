@@ -32,10 +32,13 @@ class MotionCue:
     def __init__(self) -> None:
         self._past: deque[_Past] = deque(maxlen=_KEPT)
 
-    def update(self, grey: np.ndarray, small: np.ndarray, time_s: float, move: Move) -> np.ndarray:
+    def update(self, grey: np.ndarray, small: np.ndarray, time_s: float, move: Move | None) -> np.ndarray:
         """(N, 4) boxes around small spots that have changed. It looks about nine times a second."""
-        for past in self._past:
-            past.move = past.move.then(move)
+        if move is None:
+            self._past.clear()
+        else:
+            for past in self._past:
+                past.move = past.move.then(move)
         if self._past and time_s - self._past[-1].time_s < _KEEP_EVERY_S:
             return np.zeros((0, 4))
         # Fine detail alone is compared, which a change of the camera's gain or offset hardly touches.

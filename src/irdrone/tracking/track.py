@@ -13,6 +13,7 @@ from irdrone.tracking.verdict import Verdict
 _EVEN_MOVING, _EVEN_STILL, _EVEN_PINNED = 0.6, 0.95, 1.3
 _CONFIRMED_DISCOUNT = 0.55  # Keeping a track takes less than starting one.
 _PINNED_AFTER_PX = 4
+_PAN_ERROR = 0.12  # Lens distortion and parallax shift scenery by up to this share of a pan.
 # Most of what keeps still among clutter is scenery, so the bar rises with the roughness around it, between these two.
 _SKY, _CLUTTER, _EVEN_STILL_IN_CLUTTER = 0.08, 0.2, 1.35
 _MOST_EVIDENCE = 3.0
@@ -45,6 +46,9 @@ class Track:
     last_xyxy: np.ndarray = field(init=False)
     _strides: int = 0
     _reach_px: float = 0.0
+    _panned_px: float = 0.0
+    _blind: bool = False
+    _from_home: complex = 0
     _home: complex = field(init=False)
     _home_in_scene: complex = field(init=False)
 
@@ -60,10 +64,15 @@ class Track:
         centre, (width, height) = self.kalman.position, self.size.tolist()
         return [centre.real - width / 2, centre.imag - height / 2, centre.real + width / 2, centre.imag + height / 2]
 
-    def advance(self, step_s: float, move: Move) -> None:
-        self.kalman.carry(*move)
+    def advance(self, step_s: float, move: Move | None) -> None:
+        """`move` is None where the camera's is not known."""
+        if move is None:
+            self._blind = True
+        else:
+            self._panned_px += abs(move(self.kalman.position) - self.kalman.position)
+            self.kalman.carry(*move)
+            self._home_in_scene = move(self._home_in_scene)
         self.kalman.predict(step_s)
-        self._home_in_scene = move(self._home_in_scene)
         self.misses += 1
 
     def see(self, centre: complex, size: np.ndarray, strength: float, time_s: float, blended: bool) -> float:
@@ -79,7 +88,10 @@ class Track:
         return min(max((strength - even) / 0.3, 0), 1)
 
     def _even_strength(self, centre: complex) -> float:
-        in_picture_px, in_scene_px = abs(centre - self._home), abs(centre - self._home_in_scene)
+        if self._blind:  # Whatever moved it may have been the camera.
+            self._home_in_scene, self._blind = centre - self._from_home, False
+        self._from_home = centre - self._home_in_scene
+        in_picture_px, in_scene_px = abs(centre - self._home), abs(self._from_home) - _PAN_ERROR * self._panned_px
         # A box that hops between two bits of clutter makes one stride away from home, and a traveller more.
         if (away_px := min(in_picture_px, in_scene_px)) > self._reach_px + 2 + self.length_px / 5:
             self._strides, self._reach_px = self._strides + 1, away_px

@@ -76,7 +76,7 @@ class Tracker:
         if self._last and self._is_frozen(small):
             return replace(self._last, events=())
         self._small = small
-        move = self._camera.update(small) or Move()
+        move = self._camera.update(small)
         spots = self._cue.update(grey, small, time_s, move) if self._cue else np.zeros((0, 4))
         ended += self._ending(self._linker.advance(time_s, move))
         found = search(self.detector, levels, self._linker, self._cue, spots)
@@ -141,9 +141,7 @@ class Tracker:
                 track.alerted = True
                 events += (self._event("alert", track, level),)
         ids = np.array([track.id for track, _, _ in sightings], int)
-        tracked = replace(
-            found.take(indices), class_id=class_id, class_scores=chances, track_id=ids
-        )
+        tracked = replace(found.take(indices), class_id=class_id, class_scores=chances, track_id=ids)
         return Update(tracked, events, threat)
 
     def _ending(self, tracks: list[Track]) -> tuple[Event, ...]:

@@ -60,6 +60,21 @@ def test_a_folder_of_images_is_one_clip(cli, tmp_path):
     assert [line | {"source": ""} for line in records(out)] == [line | {"source": ""} for line in records(same)]
 
 
+def test_stacks_and_videos_are_clips_of_their_own_and_a_bad_image_keeps_its_place(cli, tmp_path):
+    film(tmp_path / "mix" / "1b.mkv", FRAMES[:2])
+    for step in (0, 1, 2, 3):
+        write_image(tmp_path / "mix" / f"{step}.png", WORLD)
+    (tmp_path / "mix" / "2.png").write_bytes(b"")
+    for name in ("a.tif", "b.tif"):
+        cv2.imwritemulti(f"mix/{name}", FRAMES[:2])
+    status, out, _ = cli("track", "mix")
+    assert status == 1
+    assert [(it["source"][4:], it["frame"]) for it in records(out)] == [
+        *[(f"{step}.png", step) for step in (0, 1, 3)],
+        *[(name, step) for name in ("1b.mkv", "a.tif", "b.tif") for step in (0, 1)],
+    ]
+
+
 def test_a_cut_video_fails_and_the_others_are_kept(cli, tmp_path):
     whole = film(tmp_path / "b.mkv").read_bytes()
     (tmp_path / "a.mkv").write_bytes(whole[: len(whole) // 2])

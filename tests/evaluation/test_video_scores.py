@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -33,9 +34,9 @@ def test_alerts_are_counted_per_drone_and_per_hour():
     assert scores.false_alerts_per_hour == pytest.approx(120)
 
 
-@pytest.mark.parametrize(("budget", "alert_conf"), [(0, 0.73), (119, 0.73), (121, 0.31), (241, 0.05)])
-def test_a_budget_gets_the_lowest_threshold_that_keeps_to_it(budget, alert_conf):
-    assert AlertLedger([DRONE, BIRD, MISSED], ["drone"]).within(budget).alert_conf == alert_conf
+@pytest.mark.parametrize(("budget", "usual", "alert_conf"), [(119, 0.5, 0.73), (121, 0.5, 0.5), (0, 0.99, 0.95)])
+def test_a_budget_moves_the_threshold_no_further_than_it_must(budget, usual, alert_conf):
+    assert AlertLedger([DRONE, BIRD, MISSED], ["drone"]).within(budget, usual).alert_conf == alert_conf
 
 
 def test_identity_figures_follow_their_definitions():
@@ -71,3 +72,5 @@ def test_objects_without_ids_are_told_apart_by_their_paths():
 def test_only_unbroken_runs_are_clips():
     whole, thinned = frames(lambda _: []), frames(lambda _: [], range(0, 60, 5), "b")
     assert whole_clips([*whole, *thinned, *frames(lambda _: [], recording=None)]) == [whole]
+    images = [replace(it, path=Path(f"cam2-{it.frame}.png"), frame=None) for it in (*whole, *thinned)]
+    assert whole_clips(images) == [images[:12]]

@@ -160,6 +160,6 @@ def test_a_pickle_is_never_opened(tmp_path):
 
 def test_the_bundled_files_are_small_and_say_where_they_came_from(detector):
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 10e6
-    assert "SIDD" in detector.card.sources[0]
+    assert [source.split()[0] for source in detector.card.sources[:2]] == ["SIDD,", "Halmstad"]
     assert "irdrone train" in detector.card.commands[0]
     assert b"site-packages" not in (BUNDLED / "model.onnx").read_bytes()

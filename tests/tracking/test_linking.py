@@ -66,6 +66,27 @@ def test_a_second_drone_has_its_own_alert(detector):
     assert story(events)[:2] == [("alert", 1), ("alert", 2)]
 
 
+def test_a_drone_far_from_a_lost_one_has_its_own_alert(detector):
+    path = [[(600, 30)]] * 30 + [[]] * 50 + [[(40, 400)]] * 30
+    assert story(run(detector, [seen(detector, it) for it in path])[1])[:2] == [("alert", 1), ("alert", 2)]
+
+
+def test_a_drone_does_not_join_a_lost_birds_track(detector):
+    bird, drone = seen(detector, [(300, 100)], label="bird"), seen(detector, [(400, 100)])
+    assert story(run(detector, [bird] * 100 + [seen(detector, [])] * 10 + [drone] * 25)[1])[0] == ("alert", 2)
+
+
+def test_a_gap_in_time_ends_the_tracks(detector):
+    tracker, found = irdrone.Tracker(detector), seen(detector, [(50, 50)])
+    updates = [tracker.update_detections(found, t / 25 + 6 * (t >= 30)) for t in range(60)]
+    assert story(event for it in updates for event in it.events) == [("alert", 1), ("track_ended", 1), ("alert", 2)]
+
+
+def test_a_high_threshold_leaves_room_to_alert(detector):
+    strict = irdrone.Detector(conf=0.8)
+    assert story(run(strict, [seen(detector, [(50, 50)], 0.85)] * 30)[1])[0] == ("alert", 1)
+
+
 def test_weak_detections_hold_a_track_and_start_none(detector):
     weak = 0.4 * detector.conf
     updates, _ = run(detector, [seen(detector, [(9 + 3 * t, 99)], 0.9 if t < 9 else weak) for t in range(40)])

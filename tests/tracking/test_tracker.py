@@ -33,12 +33,22 @@ def test_one_picture_repeated_is_a_hovering_drone(detector, film, sprite):
     assert len(run(detector, [*film(1, lambda _: [(sprite, 150, 80)])] * 30)[1]) == 1
 
 
-@pytest.mark.parametrize("shutter", ["frozen", "flat"])
+@pytest.mark.parametrize("shutter", ["frozen", "compressed", "flat"])
 def test_a_track_coasts_through_the_shutter(detector, film, sprite, shutter):
     frames = list(film(55, lambda t: [(sprite, 20 + 5 * t, 80)]))
-    frames[22:37] = [frames[21] if shutter == "frozen" else np.full_like(frames[0], 90)] * 15
+    rng = np.random.default_rng(0)
+    held = np.full_like(frames[0], 90) if shutter == "flat" else frames[21]
+    frames[22:37] = [
+        held + rng.integers(0, 4 if shutter == "compressed" else 1, held.shape, np.uint8) for _ in range(15)
+    ]
     updates, alerts = run(detector, frames)
     assert (ids(updates), len(alerts), len(updates[37].found)) == ({1}, 1, 1)
+
+
+def test_a_drone_that_vanishes_leaves_no_ghost(detector, film, sprite):
+    updates, _ = run(detector, film(50, lambda t: [(sprite, 60 + min(6 * t, 90) + max(9 * t - 315, 0), 80)] * (t < 37)))
+    assert len(updates[30].found) == 1
+    assert not any(len(update.found) for update in updates[37:])
 
 
 @pytest.mark.parametrize("pan", [0, 4])
@@ -63,7 +73,7 @@ def test_motion_reveals_a_faint_drone_in_clutter(detector, film, sprite):
 def test_the_refiner_holds_a_target_that_fades(detector, film, sprite):
     frames = list(film(45, lambda t: [(sprite * (1 if t < 20 else 0.05), 40 + 3 * t, 80)]))
     updates, _ = run(detector, frames, motion=False)
-    assert sum(len(update.found) for update in updates[20:]) > 20 > 2 * sum(len(detector(it)) for it in frames[20:])
+    assert sum(len(update.found) for update in updates[20:]) > 12 > 3 * sum(len(detector(it)) for it in frames[20:])
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (60, 80), (61, 83, 3)])

@@ -35,6 +35,10 @@ class Detections:
     def __len__(self) -> int:
         return len(self.xyxy)
 
+    def class_chances(self) -> np.ndarray:
+        """`class_scores`, or certainty in `class_id` where there are none."""
+        return np.eye(len(self.classes))[self.class_id] if self.class_scores is None else self.class_scores
+
     def take(self, indices: np.ndarray) -> "Detections":
         """The detections at an array of integer indices, in that order."""
         return replace(

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-import numpy as np
-
 from irdrone.evaluation.clips import Clip
 
 
@@ -82,14 +80,14 @@ class AlertLedger:
             tally["other clips alerted"],
         )
 
-    def within(self, false_alerts_per_hour: float) -> AlertScores:
-        """The lowest `alert_conf`, in hundredths, that keeps to the budget, as do all above it."""
-        kept = self.at(1.0)
-        for hundredths in np.arange(99, 4, -1).tolist():
+    def within(self, false_alerts_per_hour: float, usual: float) -> AlertScores:
+        """Of the hundredths that keep to the budget, the `alert_conf` nearest `usual` that alerts on most drones."""
+        kept = [self.at(1.0)]
+        for hundredths in range(99, 4, -1):
             if (scores := self.at(hundredths / 100)).false_alerts_per_hour > false_alerts_per_hour:
                 break
-            kept = scores
-        return kept
+            kept.append(scores)
+        return max(kept, key=lambda it: (it.drones_alerted, -abs(it.alert_conf - usual)))
 
 
 def duration_s(clip: Clip) -> float:

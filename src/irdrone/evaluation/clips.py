@@ -1,9 +1,10 @@
 """Running a tracker over labelled clips, and pairing what it reports with the labels."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -63,8 +64,13 @@ def whole_clips(samples: Sequence[Sample]) -> list[list[Sample]]:
         frames
         for frames in recordings.values()
         if len(frames) >= _SHORTEST_CLIP
-        and all(it.frame in (None, (frames[0].frame or 0) + step) for step, it in enumerate(frames))
+        and all(_position(later) - _position(earlier) == 1 for earlier, later in pairwise(frames))
     ]
+
+
+def _position(sample: Sample) -> int:
+    """A frame's index in its video, or the last number in its image's name."""
+    return int(["0", *re.findall(r"\d+", sample.path.stem)][-1]) if sample.frame is None else sample.frame
 
 
 def follow(samples: Sequence[Sample], classes: Sequence[str], tracker: Tracker, fps: float) -> Clip:

@@ -66,7 +66,7 @@ def evaluate(
         from irdrone.evaluation.report import claim_report, write_report
 
         claim_report(Path(report), dataset.root)
-    video = score_video(chosen, dataset.classes, detector, settings)
+    video = score_video(chosen, dataset, detector, settings)
     frames = tracked(load_frames(samples), len(samples), "scoring")
     results = _detections(runtime, frames, min(PAPERS_CONF, detector.conf))
     analysis, mistakes = analyse(results, card.classes, detector.conf, backgrounds(dataset.samples))

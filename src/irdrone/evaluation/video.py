@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from irdrone.core import boxes
-from irdrone.core.console import tracked
+from irdrone.core.console import say, tracked
 from irdrone.core.errors import UsageError
-from irdrone.datasets.records import Sample
+from irdrone.datasets.records import Dataset, Sample
 from irdrone.evaluation.alert_scores import AlertLedger, AlertScores
 from irdrone.evaluation.clips import Clip, follow, whole_clips
 from irdrone.evaluation.track_scores import TrackScores, score_tracks, track_confusion
@@ -18,6 +18,7 @@ from irdrone.inference.detector import Detector
 from irdrone.tracking.files import DEFAULT_FPS, check_fps
 from irdrone.tracking.tracker import Tracker, checked_alert_conf
 
+_CLIP_LAYOUTS = ("anti-uav", "box-lines", "halmstad", "mot")  # Numbered images in the others may be unrelated.
 _APPARENT_SIZES = {"over 32 px": 32, "16 to 32 px": 16, "under 16 px": 0}
 
 
@@ -67,30 +68,33 @@ class VideoScores:
 
 def score_video(
     samples: Sequence[Sample],
-    classes: Sequence[str],
+    dataset: Dataset,
     detector: Detector,
     settings: VideoSettings,
 ) -> VideoScores | None:
-    """Track through the whole clips among the samples, whose classes are `classes`; None if there are none."""
-    recordings = whole_clips(samples)
+    """Track through the whole clips among some of a dataset's samples; None if there are none."""
+    recordings = whole_clips(samples) if dataset.layout in _CLIP_LAYOUTS else []
     budget = settings.false_alerts_per_hour
     if not recordings:
         if budget is not None:
             raise UsageError("a budget of false alerts needs labelled clips, and these frames form none")
         return None
     clips = [
-        follow(frames, classes, Tracker(detector, motion=settings.motion), settings.fps)
+        follow(frames, dataset.classes, Tracker(detector, motion=settings.motion), settings.fps)
         for frames in tracked(recordings, len(recordings), "tracking")
     ]
     groups = defaultdict(list)
     for clip, frames in zip(clips, recordings, strict=True):
         groups[frames[0].distance or _apparent_size(clip)].append(clip)
     wanted, alert_conf = detector.card.alert_classes, checked_alert_conf(settings.alert_conf)
+    ledger = AlertLedger(clips, wanted)
+    if budget is not None and budget * ledger.hours < 3:
+        say(f"warning: these clips are too short to show fewer than {3 / ledger.hours:.0f} false alerts an hour")
     return VideoScores(
         score_clips(clips, wanted, alert_conf),
         {name: score_clips(groups[name], wanted, alert_conf) for name in sorted(groups)},
         track_confusion(clips),
-        None if budget is None else AlertLedger(clips, wanted).within(budget),
+        None if budget is None else ledger.within(budget, alert_conf),
     )
 
 

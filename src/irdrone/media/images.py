@@ -8,6 +8,8 @@ import struct
 import zlib
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -50,6 +52,13 @@ def read_pages(path: str | Path) -> Iterator[np.ndarray]:
                 yield _read_tiff_page(file, page)
         else:
             yield _read_single(file)
+
+
+def has_pages(path: str | Path) -> bool:
+    """Whether a file is a TIFF of several pages. One that cannot be read is not."""
+    with suppress(InputError), opened(path) as file:
+        return _is_tiff(file) and len(list(islice(tiff.pages(file), 2))) > 1
+    return False
 
 
 def image_size(path: str | Path) -> tuple[int, int]:

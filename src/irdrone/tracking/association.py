@@ -13,12 +13,18 @@ _REFUSED = 1e6
 
 
 def pair(
-    tracks: Sequence[Track], xyxy: np.ndarray, strength: np.ndarray, slack_px: float, spreads: float
+    tracks: Sequence[Track],
+    xyxy: np.ndarray,
+    strength: np.ndarray,
+    chances: np.ndarray,
+    slack_px: float,
+    spreads: float,
 ) -> list[tuple[int, int]]:
     """The likeliest pairs of a track's index and a sighting's.
 
     A track reaches `spreads` times its expected error, plus half its length, plus `slack_px`. One that is not
-    confirmed knows little of its speed, so it reaches far only for a sighting about as strong as its last.
+    confirmed knows little of its speed, so it reaches far only for a sighting about as strong as its last. One that
+    has been missed does so only for a sighting whose class `chances` are like its own.
     """
     if not (len(tracks) and len(xyxy)):
         return []
@@ -27,6 +33,9 @@ def pair(
     traits = [(track.length_px, track.kalman.spread_px, track.strength, not track.id) for track in tracks]
     lengths, spread, last, unsure = np.array(traits).T[:, :, None]
     reach = spreads * spread * (np.minimum(strength, last) / np.maximum(strength, last)) ** (2.5 * unsure)
+    for row, track in enumerate(tracks):
+        if track.id and track.misses > 1:
+            reach[row] *= track.verdict.resembles(chances)
     distance = np.abs(centres - expected)
     growth = np.abs(np.log((lengths_px + 6) / (lengths + 6)))
     variance = spread**2 + sighting_variance(lengths)

@@ -2,8 +2,8 @@
 
 import math
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import groupby
 from pathlib import Path
 from shutil import copyfileobj
 from typing import IO
@@ -18,6 +18,7 @@ from irdrone.inference.batch import Batch, Sources, Summary
 from irdrone.inference.detector import Detector
 from irdrone.inference.lines import Lines
 from irdrone.inference.output_folder import OutputFolder
+from irdrone.media.images import has_pages
 from irdrone.media.sources import is_video
 from irdrone.media.video import Frame
 from irdrone.tracking.events import Event
@@ -40,7 +41,7 @@ def track(
     on_event: Callable[[Path, Event], None] | None = None,
     on_error: Callable[[InputError], None] | None = None,
 ) -> Summary:
-    """Track in videos, folders and globs. Each video is one clip, and so are the images of one folder.
+    """Track in videos, folders and globs. Each video or TIFF stack is one clip, and so are the images of one folder.
 
     A file that cannot be read is recorded in the summary, and the others go on.
 
@@ -70,13 +71,15 @@ def track(
                 if on_event:
                     on_event(source, event)
 
-        for _, group in groupby(batch.paths, lambda path: path if is_video(path) else path.parent):
-            paths = list(group)
+        clips = defaultdict(list)
+        for path in batch.paths:
+            clips[path if is_video(path) or has_pages(path) else path.parent].append(path)
+        for paths in clips.values():
             with tempfile.TemporaryFile("w+", encoding="utf-8") as rows:
                 tracker = Tracker(ready, alert_conf=alert_conf, motion=motion)
                 clip = _Clip(tracker, fps, announce, rows if folder else None)
-                whole = [batch.run(path, clip.analyse) for path in paths]
-                if clip.frames:
+                whole = [clip.take(batch, path) for path in paths]
+                if clip.started:
                     announce(paths[-1], tracker.finish())
                 if folder and all(whole):
                     rows.seek(0)
@@ -98,19 +101,27 @@ class _Clip:
     ) -> None:
         self._tracker, self._fps, self._announce, self._rows = tracker, fps, announce, rows
         self._alerted: set[int] = set()
-        self.frames = 0
+        self._frames = 0
+        self.started = False
 
-    def analyse(self, path: Path, frame: Frame, grey: np.ndarray) -> tuple[Frame, Detections, str]:
-        time_s = round(self.frames / self._fps, 6) if frame.time_s is None else frame.time_s
+    def take(self, batch: Batch, path: Path) -> bool:
+        """Track through a file, and say whether it was whole. A bad image keeps its place in time."""
+        before = self._frames
+        whole = batch.run(path, self._analyse)
+        self._frames = max(self._frames, before + 1)
+        return whole
+
+    def _analyse(self, path: Path, frame: Frame, grey: np.ndarray) -> tuple[Frame, Detections, str]:
+        time_s = round(self._frames / self._fps, 6) if frame.time_s is None else frame.time_s
         update = self._tracker.update(grey, time_s)
         self._announce(path, update.events)
         for event in update.events:
             (self._alerted.add if event.event == "alert" else self._alerted.discard)(event.track_id)
         if self._rows:
-            self._rows.writelines(_mot_rows(self.frames, update.found))
-        self.frames += 1
+            self._rows.writelines(_mot_rows(self._frames, update.found))
+        self._frames, self.started = self._frames + 1, True
         alerts = "".join(f"   ALERT #{number}" for number in sorted(self._alerted))
-        return Frame(frame.pixels, self.frames - 1, time_s), update.found, f"{time_s:.2f} s{alerts}"
+        return Frame(frame.pixels, self._frames - 1, time_s), update.found, f"{time_s:.2f} s{alerts}"
 
 
 def _mot_rows(frame: int, found: Detections) -> Iterable[str]:

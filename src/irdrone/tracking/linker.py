@@ -19,6 +19,7 @@ COAST_S, REMEMBER_S = 0.7, 4.0
 MOST_TRACKS = 300
 _CONFIRMING_EVIDENCE = 1.2
 _SLOW_FRAME_S = 0.2
+_TAKEOVER_DIAGONALS = 0.25
 
 
 class Sighting(NamedTuple):
@@ -64,10 +65,11 @@ class Linker:
         lengths, diagonal = sizes.max(1, initial=0), math.hypot(found.width, found.height)
         strong, weak = np.flatnonzero(strength >= STARTS), np.flatnonzero((strength >= HOLDS) & (strength < STARTS))
         coasting, owners = self.coasting(), {}
-        for row, column in pair(coasting, found.xyxy[strong], strength[strong], 0.015 * diagonal, 3.5):
+        chances = found.class_chances()
+        for row, column in pair(coasting, found.xyxy[strong], strength[strong], chances[strong], 0.015 * diagonal, 3.5):
             owners[int(strong[column])] = coasting[row]
         waiting = [track for track in self.held() if track not in owners.values()] if len(weak) else []
-        for row, column in pair(waiting, found.xyxy[weak], strength[weak], 2, 2):
+        for row, column in pair(waiting, found.xyxy[weak], strength[weak], chances[weak], 2, 2):
             owners[int(weak[column])] = waiting[row]
 
         hidden = [track for track in coasting if track.id and track not in owners.values()]
@@ -85,7 +87,7 @@ class Linker:
         return sightings
 
     def confirm(self, sightings: list[Sighting]) -> list[Sighting]:
-        """Give ids to the tracks that have earned one, and return the sightings of confirmed tracks."""
+        """Give ids to the tracks that have earned one, and return the sightings of confirmed tracks, by id."""
         for track, _, _ in sightings:
             slow = self._step_s >= _SLOW_FRAME_S
             if not track.id and track.hits >= 3 - slow and track.evidence >= _CONFIRMING_EVIDENCE - 0.4 * slow:
@@ -94,7 +96,7 @@ class Linker:
                     self.tracks.remove(lost)
                 else:
                     track.id = next(self._ids)
-        return [sighting for sighting in sightings if sighting.track.id]
+        return sorted((it for it in sightings if it.track.id), key=lambda it: it.track.id or 0)
 
     def finish(self) -> list[Track]:
         """End all tracks, and return the confirmed ones."""
@@ -107,19 +109,20 @@ class Linker:
     def _is_over(self, track: Track) -> bool:
         unseen_s = self._time_s - track.seen_s
         if track.id:
-            return unseen_s > REMEMBER_S and track.misses >= 2
-        return track.evidence < -0.9 or (unseen_s > 0.15 and track.misses >= 2)
+            return unseen_s > REMEMBER_S
+        return track.evidence < -0.9 or unseen_s > (0.15 if track.misses >= 2 else REMEMBER_S)
 
     def _predecessor(self, new: Track) -> Track | None:
         """The nearest confirmed track that was last seen before `new` began, and is like it."""
+        reach_px = _TAKEOVER_DIAGONALS * new.kalman.diagonal_px
         lost = [
             track
             for track in self.tracks
             if track.id
             and track.seen_s <= new.born_s
             and abs(math.log((track.length_px + 6) / (new.length_px + 6))) < 0.8
-            and track.verdict.resembles(new.verdict)
-            and _distance(track, new) < 2 * track.kalman.spread_px + 0.2 * track.kalman.diagonal_px
+            and track.verdict.resembles(new.verdict.chances())
+            and min(_distance(track, new), abs(track.last_place - new.kalman.position)) < reach_px
         ]
         return min(lost, key=lambda track: _distance(track, new), default=None)
 

@@ -59,7 +59,10 @@ class MotionCue:
                 size, corner = (right - left, bottom - top), complex(left, top)
                 a, b, c = (_warped(past.grey, past.move.matrix(1, corner), size) for past in list(self._past)[:3])
                 scene = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-                bare[top:bottom, left:right] = cv2.addWeighted(grey[top:bottom, left:right], _GAIN, scene, -_GAIN, 100)
+                now = grey[top:bottom, left:right]
+                # Where a target stood long enough to pass for scenery, subtracting would leave its ghost.
+                ghost = _spread_in_middle(scene) > 1.5 * _spread_in_middle(now)
+                bare[top:bottom, left:right] = 100 if ghost else cv2.addWeighted(now, _GAIN, scene, -_GAIN, 100)
         return bare
 
     def _spots(self, detail: np.ndarray) -> np.ndarray:
@@ -86,6 +89,11 @@ class MotionCue:
             centres.append((x + 0.5, y + 0.5))
             cv2.circle(excess, (x, y), 8, 0, -1)
         return boxes.around(SHRINK * np.array(centres).reshape(-1, 2), np.array(_SPOT_PX))
+
+
+def _spread_in_middle(patch: np.ndarray) -> float:
+    rows, columns = (side // 6 for side in patch.shape)
+    return cv2.meanStdDev(patch[rows : len(patch) - rows, columns : patch.shape[1] - columns])[1].item()
 
 
 def _warped(grey: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:

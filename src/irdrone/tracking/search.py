@@ -17,7 +17,6 @@ from irdrone.tracking.track import Track
 
 _EXPECTED_HEAT = 0.28  # What a track's prediction is worth, in place of the proposer's word.
 _MOVING_HEAT = 0.64
-_MOVES_PX_PER_S = 12
 _WORTH_A_LOOK, _MOST_FAINT = 0.85, 1
 
 
@@ -43,7 +42,7 @@ def search(
     if cue is None:
         return found
 
-    moving = expected[[abs(track.kalman.velocity_px_per_s) > _MOVES_PX_PER_S for track in held]]
+    moving = expected[[track.moves for track in held]]
     unclear = np.concatenate([moving, spots[~_near(spots, moving).any(1)]]) if len(spots) else moving
     if len(unclear) and len(found):
         unclear = unclear[~_near(unclear, found.xyxy[found.confidence >= detector.conf]).any(1)]

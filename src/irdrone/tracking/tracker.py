@@ -17,10 +17,10 @@ from irdrone.tracking.events import Event
 from irdrone.tracking.linker import Linker
 from irdrone.tracking.motion import MotionCue
 from irdrone.tracking.search import search
-from irdrone.tracking.track import Track
+from irdrone.tracking.track import Track, strengths
 
 ALERT_CONF = 0.85
-_LONGEST_FREEZE_S = 1.0
+_LONGEST_FREEZE_S = 1.5
 _FIRST_STEP_S = 0.04
 
 
@@ -35,7 +35,7 @@ class Update:
     """What one frame brought.
 
     Attributes:
-        found: the confirmed tracks that were seen in it, each with its `track_id` and its class so far.
+        found: the confirmed tracks that were seen in it, oldest first, each with its `track_id` and its class so far.
         events: alerts, and the ends of tracks.
         threat: for each of `found`, the confidence that is compared with `alert_conf`.
     """
@@ -110,8 +110,10 @@ class Tracker:
         return ended
 
     def _is_frozen(self, small: np.ndarray) -> bool:
-        """A thermal camera repeats its last frame while its shutter is closed. After a second it is a still scene."""
-        if cv2.norm(small, self._small, cv2.NORM_INF) > 1:
+        """A thermal camera repeats its last frame while its shutter is closed. If that lasts, it is a still scene."""
+        # Compression makes the repeats differ a little. Only a moving track is harmed by taking those for new frames.
+        tolerance = 4 if any(track.id and track.moves for track in self._linker.held()) else 1
+        if cv2.norm(small, self._small, cv2.NORM_INF) > tolerance:
             self._changed_s = self._time_s
             return False
         return self._time_s - self._changed_s < _LONGEST_FREEZE_S
@@ -119,8 +121,8 @@ class Tracker:
     def _link(self, found: Detections, events: tuple[Event, ...], grey: np.ndarray | None) -> Update:
         step_s = self._time_s - self._linked_s if math.isfinite(self._linked_s) else _FIRST_STEP_S
         self._linked_s = self._time_s
-        scores = np.eye(len(found.classes))[found.class_id] if found.class_scores is None else found.class_scores
-        sightings = self._linker.link(found, found.confidence / max(self.detector.conf, 0.01))
+        scores = found.class_chances()
+        sightings = self._linker.link(found, strengths(found.confidence, self.detector.conf))
         for track, index, clarity in sightings:
             track.verdict.add(scores[index], clarity, step_s)
             track.last_xyxy = found.xyxy[index]

@@ -38,8 +38,9 @@ class Verdict:
         """That there is a target at all, 0..1."""
         return min(self._seen_s / max(_CLEAR_SHARE * self._watched_s, _CLEAR_SIGHT_S), 1)
 
-    def resembles(self, other: "Verdict") -> bool:
-        return float(np.minimum(self.chances(), other.chances()).sum()) > 0.3
+    def resembles(self, chances: np.ndarray) -> np.ndarray:
+        """Whether each set of class probabilities, (..., classes), could be this target's."""
+        return np.minimum(self.chances(), chances).sum(-1) > 0.25
 
     def absorb(self, earlier: "Verdict") -> None:
         self._scores += earlier._scores

@@ -202,6 +202,22 @@ class RawCamera(_HttpServer):
                     return
 
 
+class SnapshotCamera(_HttpServer):
+    """Answers each request with one JPEG, and counts them."""
+
+    def __init__(self, frame):
+        self._jpeg, self.requests = cv2.imencode(".jpg", frame)[1].tobytes(), 0
+        super().__init__()
+
+    def answer(self, request):
+        self.requests += 1
+        request.send_response(200)
+        request.send_header("Content-Length", len(self._jpeg))
+        request.end_headers()
+        with suppress(OSError):
+            request.wfile.write(self._jpeg)
+
+
 class Hook(_HttpServer):
     """A webhook's receiver, which answers with `status`. `tries` has the headers of every request."""
 

@@ -18,6 +18,7 @@ from irdrone.media.addresses import locate
 from irdrone.media.images import read_image
 from irdrone.media.live import End, LiveSource
 from irdrone.media.video import WebmWriter, read_video
+from irdrone.service import camera as camera_module
 from irdrone.service.archive import Archive
 from irdrone.service.footage import Clip, Footage, Shot
 from irdrone.service.freeze import Freeze
@@ -114,6 +115,27 @@ def test_an_error_in_the_analysis_is_a_loss_and_not_the_end(tmp_path, start, hov
     )
     assert [it["event"] for it in events[:3]] == ["camera_lost", "camera_restored", "alert"]
     assert "odd frame" in events[0]["reason"]
+
+
+def test_a_stuck_analysis_is_a_loss_until_it_goes_on(tmp_path, start, sky, monkeypatch):
+    update, events, stop, lost = Tracker.update, [], threading.Event(), threading.Event()
+
+    def sticking(*arguments):
+        if events:
+            monkeypatch.setattr(camera_module, "_STALLED_S", 1)
+            lost.wait(20)
+            monkeypatch.undo()
+        return update(*arguments)
+
+    def note(event):
+        events.append(event)
+        if event["event"] != "camera_connected":
+            (lost if event["event"] == "camera_lost" else stop).set()
+
+    monkeypatch.setattr(Tracker, "update", sticking)
+    irdrone.watch(start(MjpegCamera(sky)).url, settings={"storage": {"folder": tmp_path}}, on_event=note, stop=stop)
+    assert [it["event"] for it in events[:3]] == ["camera_connected", "camera_lost", "camera_restored"]
+    assert events[1]["reason"] == "its analysis has been stuck for 1 s" and events[2]["blind_s"] >= 1
 
 
 def test_an_ignore_zone_wins_and_watch_zones_exclude_the_rest():

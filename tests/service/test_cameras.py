@@ -1,12 +1,16 @@
 """The service as a process, with cameras that fail as real ones do. All frames are synthetic."""
 
 import signal
+import time
 from base64 import b64encode
+from contextlib import closing
 
 import psutil
 import pytest
-from service.rig import MjpegCamera, RawCamera, RtspServer, Watch, encode, flight, free_port, until
+from service.rig import MjpegCamera, RawCamera, RtspServer, SnapshotCamera, Watch, encode, flight, free_port, until
 
+from irdrone.media.addresses import locate
+from irdrone.media.live import LiveFrame, LiveSource, Outage
 from irdrone.media.video import read_video
 
 PASSWORD = "s3cret-Pa55"
@@ -43,6 +47,29 @@ def test_h264_that_changes_size_in_mid_stream_is_not_scaled_back(tmp_path, start
     assert watch.wait_for("camera_connected")["width"] == 256
     assert watch.wait_for("camera_resized")["width"] == 320
     assert not watch.events("camera_lost")
+
+
+def test_an_rtsp_camera_that_falls_silent_gives_no_late_frame(tmp_path, start, need, sky):
+    need("ffmpeg"), need("mediamtx")
+    server = start(RtspServer(tmp_path))
+    start(server.publisher("a", encode(sky, tmp_path / "clip.mkv")))
+    source = start(closing(LiveSource(locate(server.url("a")), timeout_s=3)))
+    until(lambda: source.received > 10)
+    server.process.send_signal(signal.SIGSTOP)
+    silent_s, items = time.monotonic(), []
+    while time.monotonic() < silent_s + 4.5:
+        items.append(source.take(0.1))
+        time.sleep(0.02)
+    assert max(it.decoded_s for it in items if isinstance(it, LiveFrame)) < silent_s + 2
+    assert Outage in map(type, items)
+
+
+def test_the_address_of_a_snapshot_is_lost_once(tmp_path, start, sky):
+    camera = start(SnapshotCamera(sky[0]))
+    watch = start(Watch(tmp_path, camera.url))
+    until(lambda: camera.requests > 3)
+    assert [it["event"] for it in watch.events()] == ["camera_connected", "camera_lost"]
+    assert "address of a snapshot" in watch.events()[1]["reason"]
 
 
 def is_written(path):

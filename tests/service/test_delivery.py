@@ -4,6 +4,7 @@ import json
 import resource
 import sqlite3
 import subprocess
+import threading
 import time
 from base64 import b64encode
 from contextlib import ExitStack, closing, contextmanager
@@ -11,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 from service.rig import Hook, MjpegCamera, Mosquitto, Watch, flight, until
 
+from irdrone.service import journal as journal_module
 from irdrone.service import store as store_module
 from irdrone.service.courier import Courier
 from irdrone.service.journal import Journal
@@ -166,6 +168,68 @@ def test_a_reader_that_locks_the_database_does_not_stop_delivery(tmp_path, start
         assert journal.faults == {("storage", "database"): "database is locked"}
     with Store(tmp_path) as store:
         assert (ids(store.alerts(9)), store.awaited()) == (ids(sent[::-1]), [])
+
+
+def test_a_webhook_hears_that_a_lost_camera_is_back_after_a_restart(tmp_path, start, sky):
+    camera, hook = start(MjpegCamera([])), start(Hook())
+    watch = start(Watch(tmp_path, "--webhook", hook.url, site=f"[[camera]]\nsource = '{camera.url}'\ntimeout_s = 2"))
+    watch.wait_for("camera_lost")
+    assert watch.terminate() == 0
+    camera.frames = sky
+    watch.start()
+    watch.wait_for("camera_connected")
+    assert watch.terminate() == 0
+    assert [it["event"] for it in hook.accepted] == ["camera_lost", "camera_connected"]
+
+
+def test_alerts_that_cannot_be_saved_yet_are_listed(tmp_path):
+    records = [{"event": "alert", "source": source, "time": 0, "id": str(n)} for n, source in enumerate("abab", 1)]
+    with Store(tmp_path) as store, closing(sqlite3.connect(store.path)) as reader:
+        for record in records[:2]:
+            store.add(record, [])
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM events").fetchall()
+        for record in records[2:]:
+            with pytest.raises(sqlite3.OperationalError):
+                store.add(record, [])
+        pages = [store.alerts(3), store.alerts(9, "4"), store.alerts(9, "2"), store.alerts(9, camera="a")]
+        assert ["".join(it["id"] for it in page) for page in pages] == ["432", "321", "1", "31"]
+        assert (store.has_alert("4"), store.has_alert("5")) == (True, False)
+        reader.rollback()
+        store.mark("4", True)
+        assert [it["not_a_drone"] for it in store.alerts(9)] == [True, False, False, False]
+
+
+def test_a_disk_that_hangs_is_a_fault_and_full_queues_hold_up_no_camera(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal_module, "_HUNG_S", 0.1)
+    monkeypatch.setattr(journal_module, "MOST_UNSAVED", 2)
+    answering = threading.Event()
+    with Store(tmp_path) as store:
+        monkeypatch.setattr(store, "save", answering.wait)
+        journal = Journal(store, {}, None, lambda _: answering.wait())
+        journal.publish("alert", "gate")
+        until(lambda: journal.save_soon() or ("storage", "database") in journal.faults, 10)
+        camera = threading.Thread(target=lambda: [journal.publish("alert", "gate") for _ in range(9)], daemon=True)
+        camera.start()
+        camera.join(10)
+        assert not camera.is_alive()
+        answering.set()
+        until(lambda: journal.save_soon() or ("storage", "database") not in journal.faults)
+        journal.finish(time.monotonic() + 30)
+
+
+def test_a_password_is_never_sent_as_the_user_name(tmp_path, start, need):
+    need("mosquitto")
+    broker = start(Mosquitto(tmp_path, f"allow_anonymous true\nlog_dest file {tmp_path}/broker.log"))
+    for settings in (
+        {"url": broker.url, "username": "", "password": "hunter2"},
+        {"url": broker.url.replace("//", "//:hunter2@")},
+    ):
+        with closing(Broker(MqttSettings(**settings))) as client:
+            client.connect()
+    broker.terminate()
+    log = (tmp_path / "broker.log").read_text()
+    assert log.count("New client connected") == 2 and "hunter2" not in log
 
 
 def test_old_events_are_dropped_unless_a_receiver_still_needs_them(tmp_path, monkeypatch):

@@ -51,6 +51,17 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
         ("[[camera]]\nsource = 'admin:hunter2@127.0.0.1/x'", "the source is not a file"),
         ("[[camera]]\nsource = 'ftp://admin:hunter2@127.0.0.1/x'", "must start with rtsp://"),
         (f"[[camera]]\nsource = {URL}", "not valid TOML: Invalid value (at line 2"),
+        ("[[camera]]\nsource = '127.0.0.1/admin:hunter2/x'", "the source is not a file"),
+        pytest.param(f"[[camera]]\nsource = 'admin:hunter2@{'x' * 300}'", "the source is not a file", id="long"),
+        ("[[camera]]\nsource = '~no-such-user/a.mp4'", "is not a file"),
+        ('[[camera]]\nsource = "C:\\Users\\a.mp4"', "column 15); put text that has a backslash in 'single quotes'"),
+        (f'{CAMERA}[storage]\nfolder = "D:\\temp"', "in 'single quotes'"),
+        (f"[[camera]]\nsource = \u201c{URL}\u201d", "curly quotes"),
+        (f"[[camera]]\nsource\xa0= '{URL}'", "no-break space"),
+        (f"{CAMERA}password = 123456", "password: should be text, in quotes"),
+        (f"{CAMERA}[storage]\nfolder = '${{STATE}}'", "folder: takes no environment variable"),
+        (f"{CAMERA}[mqtt]\nhost = '127.0.0.1'", "unknown key 'host'; did you mean 'url'?"),
+        (f"{CAMERA}[[webhook]]\nurl = 'http://127.0.0.1'\nheaders.'Key: hunter2' = ''", "a header's name"),
         (f"{CAMERA}[web]\nhost = '0.0.0.0'", "needs a token"),
         (f"{CAMERA}[web]\nhostnames = ['proxied.example']", "needs a token"),
         (f"{CAMERA}[web]\ntoken = 'hunter2'", "16 or more"),
@@ -64,7 +75,7 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     ],
 )
 def test_a_wrong_site_file_is_refused_in_one_line_without_its_password(cli, text, message):
-    Path("site.toml").write_text(text)
+    Path("site.toml").write_text(text, encoding="utf-8")
     status, out, err = cli("watch", "--config", "site.toml")
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err and "hunter2" not in err
@@ -85,9 +96,9 @@ def test_the_documented_site_file_as_windows_saves_it(tmp_path, monkeypatch):
 
 def test_unnamed_cameras_get_distinct_names():
     sources = [f"rtsp://u:p@127.0.0.1/live?channel={number}" for number in (1, 2)] + [0]
-    sources.append("rtsp://me:hunter2@127.0.0.1/me/hunter2/live")
+    sources += ["rtsp://me:hunter2@127.0.0.1/me/hunter2/live", "http://127.0.0.1/me:hunter2/live"]
     names = make_site({"camera": [{"source": source} for source in sources]}).camera_names
-    assert names == ["rtsp://127.0.0.1/live", "rtsp://127.0.0.1/live (2)", "0", "rtsp://127.0.0.1"]
+    assert names == ["rtsp://127.0.0.1/live", "rtsp://127.0.0.1/live (2)", "0", "rtsp://127.0.0.1", "http://127.0.0.1"]
 
 
 def test_a_name_may_hold_any_letter_or_space():
@@ -105,6 +116,7 @@ def test_wrong_calls(cli, monkeypatch):
             (["missing.mp4"], "'missing.mp4' is not a file"),
             ([URL, "--events", "notes.txt"], "left as it is"),
             ([URL, "--port", taken.getsockname()[1]], "already in use"),
+            ([URL, "--webhook", "http://127.0.0.1:1", "--webhook", "http://127.0.0.1:2"], "once each"),
             ([URL, "--store", "busy"], "another irdrone watch"),
         ]:
             status, _, err = cli("watch", *arguments)

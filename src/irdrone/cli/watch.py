@@ -7,6 +7,7 @@ import typer
 
 from irdrone.cli import options
 from irdrone.core.console import say
+from irdrone.core.errors import UsageError
 
 
 def watch(
@@ -21,8 +22,8 @@ def watch(
     store: Annotated[
         Path | None, typer.Option(help="The folder for alerts and their clips.", show_default="irdrone-watch")
     ] = None,
-    webhook: Annotated[str | None, typer.Option(metavar="URL", help="POST alerts and camera faults here.")] = None,
-    mqtt: Annotated[str | None, typer.Option(metavar="URL", help="Publish events to mqtt://HOST:PORT.")] = None,
+    webhook: Annotated[list[str] | None, typer.Option(metavar="URL", help="POST alerts and faults here.")] = None,
+    mqtt: Annotated[list[str] | None, typer.Option(metavar="URL", help="Publish events to mqtt://HOST:PORT.")] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Serve the web page. --host and --port imply it.")] = False,
     host: Annotated[
         str | None, typer.Option(help="Any but loopback needs IRDRONE_TOKEN to be set.", show_default="127.0.0.1")
@@ -37,6 +38,8 @@ def watch(
     """Watch cameras around the clock, and store and deliver alerts."""
     from irdrone.service.run import watch
 
+    if len(webhook or ()) > 1 or len(mqtt or ()) > 1:  # The last would win, and the others would never hear of it.
+        raise UsageError("give --webhook and --mqtt once each; a site file (--config) takes several webhooks")
     web = _given(host=host, port=port)
     settings = _given(
         model=model if model in (None, "bundled") else Path(str(model)).absolute(),
@@ -45,8 +48,8 @@ def watch(
         runtime=runtime,
         threads=threads,
         storage=store and {"folder": store.absolute()},
-        webhook=None if webhook is None else [{"url": webhook}],
-        mqtt=None if mqtt is None else {"url": mqtt},
+        webhook=[{"url": webhook[0]}] if webhook else None,
+        mqtt={"url": mqtt[0]} if mqtt else None,
         web=web if web or serve else None,
     )
     watch(sources or (), config=config, settings=settings, events=events or "-", on_event=_tell)

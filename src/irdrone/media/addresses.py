@@ -1,5 +1,6 @@
 """Where a live source is, and what may be shown of that."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from irdrone.media.video import VIDEO_SUFFIXES
 
 _STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 _DEVICE = re.compile(r"[0-9]{1,3}|/dev/(video|v4l/).+")
-_LOGIN = re.compile(r"[=@]|pass|pwd|token", re.IGNORECASE)  # Some cameras take their login in the path.
+_LOGIN = re.compile(r"[=@]|:[^\\/]|pass|pwd|token", re.IGNORECASE)  # Some cameras take their login in the path.
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def locate(source: str, folder: Path = Path(), username: str | None = None, pass
         url = split_url(source, _STREAM_SCHEMES)
         host = url.netloc.rpartition("@")[2]
         secret = unquote(url.password or "") or password
-        hidden = _LOGIN.search(url.path) or (secret and secret in unquote(url.path))
+        hidden = _LOGIN.search(unquote(url.path)) or (secret and secret in unquote(url.path))
         label = f"{url.scheme}://{host}{'' if hidden else url.path}"
         if username is not None:
             if url.username is not None:
@@ -38,8 +39,9 @@ def locate(source: str, folder: Path = Path(), username: str | None = None, pass
         return Address("stream", label, url.geturl())
     if _DEVICE.fullmatch(source):
         return Address("device", source, source)
-    path = folder / Path(source).expanduser()
-    if not path.is_file():
+    # The methods of Path can raise an error, which would quote the source.
+    path = folder / os.path.expanduser(source)  # noqa: PTH111
+    if not os.path.isfile(path):  # noqa: PTH113
         shown = "the source" if _LOGIN.search(source) else repr(source)
         raise UsageError(
             f"{shown} is not a file, a local camera's number, or a URL that starts with rtsp:// or http://"

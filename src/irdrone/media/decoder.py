@@ -32,6 +32,7 @@ _BAD_FRAMES = 100  # A damaged packet looks like the end of the stream, so the e
 _NEW_FORMAT = b"chosen by get_format"
 _OPENING, _STREAMING = b"irdrone is opening\n", b"irdrone is streaming\n"  # Our own marks in that log.
 _REOPENINGS_APART_S = 300.0
+_ONE_PICTURE = "one picture came and then no more; this may be the address of a snapshot"
 _REFUSED = "the camera refused the user name or password"
 # FFmpeg's own words are never passed on. They only choose one of these.
 _CAUSES = {
@@ -49,6 +50,7 @@ class Decoder:
         self._cause: str | None = None
         self._reformatted, self._reopen_from_s = False, 0.0
         self._shape: tuple[int, ...] = ()
+        self._gave_one_picture = False
 
     def listen(self, log: BinaryIO) -> None:
         streaming = False
@@ -89,7 +91,10 @@ class Decoder:
                 if reopening:
                     continue
                 time.sleep(0.05)  # For `listen` to catch up.
-                reason = "the stream stopped" if frames else self._cause or "no video could be opened"
+                reason = self._cause or "no video could be opened"
+                if frames:
+                    self._gave_one_picture = frames == 1
+                    reason = _ONE_PICTURE if frames == 1 else "the stream stopped"
             except InputError as error:
                 frames, reason = 0, str(error)
             retry_s = _FIRST_RETRY_S if frames > 1 else min(2 * retry_s, _SLOWEST_RETRY_S)
@@ -113,7 +118,8 @@ class Decoder:
             # The stream's own steps smooth out the network's jitter, as far as they agree with the clock.
             smooth = frames > 1 and step_s > 0
             time_s = min(max(time_s + step_s, now_s - _MOST_JITTER_S), now_s) if smooth else now_s
-            self._send_frame(pixels, time_s)
+            if frames > 1 or not self._gave_one_picture:  # Or the camera would be restored and lost on every try.
+                self._send_frame(pixels, time_s)
         return frames, False
 
     def send(self, pixels: np.ndarray | None = None, /, **message: Any) -> None:
@@ -131,8 +137,10 @@ class Decoder:
         capture = self._open_device() if device else self._open_stream()
         try:
             failures, last_s = 0, time.monotonic()
-            while capture.isOpened() and failures < _BAD_FRAMES and time.monotonic() - last_s < self._timeout_s:
+            while capture.isOpened() and failures < _BAD_FRAMES:
                 decoded, pixels = capture.read()
+                if time.monotonic() - last_s >= self._timeout_s:
+                    return  # On a time-out FFmpeg gives up a frame that it held back, which is no sign of life.
                 failures = 0 if decoded else failures + 1
                 if decoded:
                     check_size(pixels.shape[1], pixels.shape[0])

@@ -26,7 +26,7 @@ _STALLED_S = 30.0
 
 
 class Camera:
-    """Runs on a thread of its own from `start` to `stop`. Other threads may call `status`, and use these attributes.
+    """Runs on a thread of its own from `start` to `stop`. Other threads may use `status`, `check` and these.
 
     Attributes:
         zones: may be replaced at any time.
@@ -56,7 +56,7 @@ class Camera:
         self._analysed = self._alerts = 0
         self._recent: deque[tuple[float, float]] = deque(maxlen=_RECENT_FRAMES)
         self._active_s = time.monotonic()
-        self._stopping = threading.Event()
+        self._stopping, self._health_lock = threading.Event(), threading.Lock()
         self.thread = threading.Thread(target=self._run, name=f"camera {name}", daemon=True)
 
     def start(self) -> None:
@@ -71,6 +71,12 @@ class Camera:
     def state(self) -> str:
         """`connecting`, `ok`, `frozen`, `lost`, `ended`, or `stalled` if the analysis itself is stuck."""
         return "stalled" if self._state != "ended" and time.monotonic() - self._active_s > _STALLED_S else self._state
+
+    def check(self) -> None:
+        """Announce a stall, which the camera's own thread cannot do."""
+        with self._health_lock:
+            if self.state == "stalled":
+                self._mark_lost(f"its analysis has been stuck for {_STALLED_S:g} s")
 
     def status(self) -> dict[str, Any]:
         times_s, latencies_s = np.array(self._recent.copy()).reshape(-1, 2).T
@@ -118,7 +124,9 @@ class Camera:
         found = update.found
         shot = Shot(self.name, levels, time_s, _unix(time_s), found, self._trails.extend(found), self.zones)
         self.shot = shot
-        self._check_health(shot)
+        frozen = self._freeze.update(as_grey(levels), time_s)
+        with self._health_lock:
+            self._mark_seen(time_s, frozen)
         self._end_tracks(update.events)
         self._footage.add(shot)
         # Not the tracker's own alerts: a target may earn its alert in an ignore zone, and leave that zone later.
@@ -154,13 +162,13 @@ class Camera:
                 details: dict[str, Any] = event.to_record(self.name) | {"time": _unix(event.time), "frame": self._index}
                 self._journal.publish(**details, alert_id=alert_id, keep=alert_id is not None)
 
-    def _check_health(self, shot: Shot) -> None:
-        before, frozen = self._state, self._freeze.update(as_grey(shot.levels), shot.time_s)
+    def _mark_seen(self, time_s: float, frozen: bool) -> None:
+        before, self._active_s = self._state, time.monotonic()
         if before == ("frozen" if frozen else "ok"):
             return
         if frozen:
             self._state, self._reason = "frozen", f"the picture has not changed for {self.settings.freeze_s:g} s"
-            self._since_s = shot.time_s - self.settings.freeze_s
+            self._since_s = time_s - self.settings.freeze_s
             self._tell("camera_frozen", reason=self._reason)
             return
         self._state, self._reason = "ok", ""
@@ -170,15 +178,19 @@ class Camera:
         else:
             self._tell("camera_restored", **size, was=before, blind_s=round(time.monotonic() - self._since_s, 1))
 
-    def _lose(self, reason: str) -> None:
+    def _mark_lost(self, reason: str) -> None:
         self._reason = reason
         if self._state != "lost":
             if self._state == "ok" and self.shot:
                 self._since_s = self.shot.time_s
             self._state = "lost"
             self._tell("camera_lost", reason=reason)
-            self._break_off()
-            self.shot, self._freeze = None, Freeze(self.settings.freeze_s)
+
+    def _lose(self, reason: str) -> None:
+        with self._health_lock:
+            self._mark_lost(reason)
+        self._break_off()
+        self.shot, self._freeze = None, Freeze(self.settings.freeze_s)
 
     def _end(self, error: str | None) -> None:
         if error:

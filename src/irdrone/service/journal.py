@@ -1,6 +1,7 @@
 """The way of every event: into the database and the outboxes, and then to the events file."""
 
 import json
+import math
 import os
 import sqlite3
 import threading
@@ -14,6 +15,8 @@ from typing import Literal
 from irdrone.inference.lines import Lines
 from irdrone.service.store import MOST_UNSAVED, Record, Store
 from irdrone.service.worker import Worker
+
+_HUNG_S = 30.0
 
 
 class EventsFile:
@@ -60,7 +63,8 @@ class Journal:
     ) -> None:
         self._store, self._wanted, self._file, self._on_event = store, wanted, file, on_event
         self._saver, self._printer = Worker("saving events", MOST_UNSAVED), Worker("writing events", MOST_UNSAVED)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A report's own event can find the queues full, and cause another report.
+        self._saving_since_s = math.inf
         self.faults: dict[tuple[str, str], str] = {}
         self.news = {receiver: threading.Event() for receiver in wanted}
         self.heartbeats: dict[str, dict[str, Record]] = {receiver: {} for receiver in wanted}
@@ -87,6 +91,11 @@ class Journal:
                 self.publish(f"{kind}_restored", part)
 
     def save_soon(self) -> None:
+        with self._lock:
+            if time.monotonic() - self._saving_since_s > _HUNG_S:
+                self.report(
+                    "storage", "database", f"a write has not finished in {_HUNG_S:g} s, and holds up all events"
+                )
         self._saver.submit_if_idle(lambda: self._save(self._store.save))
 
     def settle(self, deadline_s: float) -> None:
@@ -114,12 +123,14 @@ class Journal:
         self._print(record)
 
     def _save(self, write: Callable[[], None]) -> None:
+        self._saving_since_s, reason = time.monotonic(), None
         try:
             write()
         except sqlite3.Error as error:
-            self.report("storage", "database", str(error))
-        else:
-            self.report("storage", "database", None)
+            reason = str(error)
+        finally:
+            self._saving_since_s = math.inf
+        self.report("storage", "database", reason)
 
     def _print(self, record: Record) -> None:
         if not self._printer.submit(lambda: self._write(record)):

@@ -32,8 +32,8 @@ class Broker:
         url = urlsplit(settings.url.get_secret_value().strip())
         self._topic, self._status = settings.topic, f"{settings.topic}/status"
         self._place = url.hostname or "", url.port or (8883 if url.scheme == "mqtts" else 1883)
-        self._login = [secret.get_secret_value() for secret in (settings.username, settings.password) if secret]
-        self._login = self._login or [unquote(part) for part in (url.username, url.password) if part]
+        self._login = [it.get_secret_value() for it in (settings.username, settings.password) if it is not None]
+        self._login = self._login or [unquote(part) for part in (url.username, url.password) if part is not None]
         try:
             self._tls = ssl.create_default_context(cafile=settings.ca_file) if url.scheme == "mqtts" else None
         except OSError:

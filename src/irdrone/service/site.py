@@ -24,6 +24,7 @@ from irdrone.media.addresses import Address, locate, split_url
 
 SITE_VERSION = 1
 MAX_CAMERAS, MAX_ZONES = 64, 64
+BACKSLASH_HINT = "put text that has a backslash in 'single quotes'"
 
 EventName = Literal[
     "alert", "track_ended", "heartbeat",
@@ -33,6 +34,7 @@ EventName = Literal[
 _ALL_EVENTS = get_args(EventName)
 _URGENT_EVENTS: tuple[EventName, ...] = (
     "alert", "camera_lost", "camera_frozen", "camera_restored", "storage_failed", "storage_restored",
+    "camera_connected",  # After a restart it is the only word that a lost camera is back. It also tests the receiver.
 )  # fmt: skip
 
 
@@ -62,8 +64,11 @@ def _folder(info: ValidationInfo) -> Path:
 
 
 def _beside_site(path: Path, info: ValidationInfo) -> Path:
-    _printable(str(path))
-    return _folder(info) / path.expanduser()
+    if _NOT_TEXT.search(str(path)):
+        raise ValueError(f"must not hold control characters; {BACKSLASH_HINT}")
+    if "${" in str(path):
+        raise ValueError("takes no environment variable")
+    return _folder(info) / os.path.expanduser(_printable(str(path)))  # noqa: PTH111 (Path raises for an unknown user.)
 
 
 Name = Annotated[str, Field(max_length=300), AfterValidator(_printable)]
@@ -144,8 +149,16 @@ class StorageSettings(Table):
 class WebhookSettings(Table):
     url: Secret
     name: Name = "webhook"
-    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], Secret] = {}
+    headers: dict[str, Secret] = {}
     events: tuple[EventName, ...] = Field(_URGENT_EVENTS, min_length=1)
+
+    @field_validator("headers", mode="before")
+    @classmethod
+    def _names(cls, headers: object) -> object:
+        """Pydantic's own error would quote the key, which may be a whole header with its token."""
+        if isinstance(headers, dict) and not all(re.fullmatch(r"[A-Za-z0-9_-]+", str(name)) for name in headers):
+            raise ValueError("a header's name holds only letters, digits, - and _")
+        return headers
 
     @model_validator(mode="after")
     def _check(self) -> Self:

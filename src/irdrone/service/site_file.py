@@ -1,5 +1,6 @@
 """Reading a site file, and saying in one line what is wrong with it."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
@@ -10,10 +11,16 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from irdrone.core.errors import UsageError
-from irdrone.service.site import SITE_VERSION, Site, Table
+from irdrone.service.site import BACKSLASH_HINT, SITE_VERSION, Site, Table
 
 MAX_BYTES = 1_000_000
 _SYNONYMS = {"url": "source", "source": "url", "polygon": "points", "type": "kind", "user": "username"}
+_SYNONYMS |= {"host": "url", "port": "url"}
+_TOML_HINTS = {
+    r"\\": BACKSLASH_HINT,
+    "[\u2018\u2019\u201c\u201d\u201e]": "it has curly quotes, where TOML needs straight ones",
+    "\xa0": "it has a no-break space, where TOML needs a plain one",
+}
 
 
 def read_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Site:
@@ -28,13 +35,13 @@ def read_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise UsageError(f"{path}: a site file holds at most {MAX_BYTES:,} bytes")
-        tables = tomllib.loads(data.decode("utf-8-sig"))
+        tables = tomllib.loads(text := data.decode("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"{'the site file' if '@' in str(path) else path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path}: is not valid TOML: {error}") from None
+        raise UsageError(f"{path}: is not valid TOML: {error}{_toml_hint(text, str(error))}") from None
     if type(version := tables.get("version")) is int and version > SITE_VERSION:
         raise UsageError(f"{path}: site file version {version} needs a newer irdrone")
     for key, value in (overrides or {}).items():
@@ -56,12 +63,20 @@ def make_site(tables: Mapping[str, Any], folder: Path = Path()) -> Site:
         raise UsageError(_explain(fault)) from None
 
 
+def _toml_hint(text: str, error: str) -> str:
+    number = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    return next((f"; {hint}" for sign, hint in _TOML_HINTS.items() if re.search(sign, line)), "")
+
+
 def _explain(fault: ErrorDetails) -> str:
     place, problem = fault["loc"], fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
     if fault["type"] == "extra_forbidden":
         place, problem = place[:-1], f"unknown key {place[-1]!r}; {_suggestion(place[:-1], str(place[-1]))}"
     elif fault["type"] == "missing":
         problem = "is missing"
+    elif fault["type"] == "string_type":
+        problem = "should be text, in quotes"
     elif fault["type"] == "too_short":
         problem = f"needs at least {fault['ctx']['min_length']}"
     elif fault["type"] == "too_long":

@@ -66,6 +66,8 @@ class Station(ExitStack):
         """To be called a few times a second. Raises if a part has died, so that a service manager starts it anew."""
         self.journal.save_soon()
         self.archive.check()
+        for camera in self.cameras.values():
+            camera.check()
         if time.monotonic() >= self._heartbeat_s:
             self._heartbeat_s = time.monotonic() + self.site.heartbeat_s
             self._beat()

@@ -41,7 +41,7 @@ class _Unsaved(NamedTuple):
 class Store(ExitStack):
     """May be shared between threads. What `add` and `delivered` are told takes effect even if it cannot be saved.
 
-    So on a full disk, events wait in memory and are still delivered.
+    So on a full disk, events wait in memory and are still delivered and listed.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -112,13 +112,21 @@ class Store(ExitStack):
         """The newest alerts, or the newest that are older than the one whose id is `before`."""
         query = """SELECT record, not_a_drone FROM events WHERE event = 'alert' AND source = coalesce(?, source)
             AND seq < coalesce((SELECT seq FROM events WHERE id = ?), ?) ORDER BY seq DESC LIMIT ?"""
-        rows = self._rows(query, camera, before, 0 if before else self._seq + 1, limit)
-        return [json.loads(text) | {"not_a_drone": bool(marked)} for text, marked in rows]
+        with self._lock:
+            unsaved = self._unsaved_alerts()
+            if before in (ids := [it["id"] for it in unsaved]):
+                unsaved, before = unsaved[ids.index(before) + 1 :], None
+            rows = self._rows(query, camera, before, 0 if before else self._seq + 1, limit)
+        newer = [it | {"not_a_drone": False} for it in unsaved if not before and camera in (None, it["source"])]
+        return (newer + [json.loads(text) | {"not_a_drone": bool(marked)} for text, marked in rows])[:limit]
 
     def has_alert(self, alert_id: str) -> bool:
-        return bool(self._rows("SELECT 1 FROM events WHERE id = ? AND event = 'alert'", alert_id))
+        with self._lock:
+            saved = self._rows("SELECT 1 FROM events WHERE id = ? AND event = 'alert'", alert_id)
+            return bool(saved) or any(it["id"] == alert_id for it in self._unsaved_alerts())
 
     def mark(self, alert_id: str, not_a_drone: bool) -> None:
+        self.save()
         self._rows("UPDATE events SET not_a_drone = ? WHERE id = ?", not_a_drone, alert_id)
 
     def edited_zones(self, camera: str, configured: str) -> str | None:
@@ -146,6 +154,9 @@ class Store(ExitStack):
 
     def _unsaved_for(self, receiver: str) -> list[_Unsaved]:
         return [it for it in self._unsaved if receiver in it.receivers and it.seq > self._delivered.get(receiver, 0)]
+
+    def _unsaved_alerts(self) -> list[Record]:
+        return [it.record for it in reversed(self._unsaved) if it.record["event"] == "alert"]
 
     def _claim(self, lock: sqlite3.Connection) -> None:
         """An open transaction on an empty database is a lock that works on any system, and ends with the process."""

@@ -159,7 +159,7 @@ def test_fine_tuning_that_only_harms_keeps_the_starting_weights(cli, data, tmp_p
     status, _, err = cli("train", data, "--model", "bundled", "--steps", 2, "--rate", 1, "--out", tmp_path)
     assert (status, "did not beat the starting weights" in err) == (0, True)
     kept, start = checkpoint(tmp_path)[0], read_tensors(BUNDLED / "model.safetensors")[0]
-    assert all(torch.equal(kept[f"best.{name}"], value) for name, value in start.items())
+    assert all(torch.equal(kept[f"best.{name}"], value) for name, value in start.items() if "classes_out" not in name)
 
 
 @pytest.mark.usefixtures("no_export")

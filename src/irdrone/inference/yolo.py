@@ -29,9 +29,10 @@ def detect(runtime: Runtime, levels: np.ndarray, conf: float) -> Detections:
     keep = np.flatnonzero(confidence >= conf)
     keep = keep[(xyxy[keep, :2] + 0.5 < seen.shape[1::-1]).all(1)]  # The rest are in the padding.
     keep = keep[np.argsort(-confidence[keep], kind="stable")[:_MAX_CANDIDATES]]
-    keep = keep[_distinct(xyxy[keep], confidence[keep], scores[keep].argmax(1))]
-
     found = boxes.whole_pixels(xyxy[keep] / np.tile(zoom, 2), width, height)
+    distinct = _distinct(found, confidence[keep], scores[keep].argmax(1))
+    keep, found = keep[distinct], found[distinct]
+
     crops = None
     if card.masks:
         coefficients, prototypes = mask_parts

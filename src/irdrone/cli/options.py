@@ -14,7 +14,7 @@ RuntimeOption = Annotated[str | None, typer.Option(help="openvino, onnxruntime o
 ConfOption = Annotated[float | None, typer.Option(help="The lowest confidence, 0 to 1.", show_default="the model's")]
 ThreadsOption = Annotated[int | None, typer.Option(help="Threads for the networks.", show_default="one per core")]
 AlertConfOption = Annotated[
-    float | None, typer.Option(help="How sure a track must be to raise its alert, 0 to 1.", show_default="0.85")
+    float | None, typer.Option(help="How sure a track must be to raise its alert, 0 to 1.", show_default="0.9")
 ]
 MotionOption = Annotated[bool, typer.Option(help="Also look for targets that only their motion reveals.")]
 FpsOption = Annotated[float, typer.Option(help="The frame rate of clips that are folders of images.")]

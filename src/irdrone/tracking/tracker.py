@@ -19,7 +19,7 @@ from irdrone.tracking.motion import MotionCue
 from irdrone.tracking.search import search
 from irdrone.tracking.track import Track, strengths
 
-ALERT_CONF = 0.85
+ALERT_CONF = 0.9
 _LONGEST_FREEZE_S = 1.5
 _FIRST_STEP_S = 0.04
 

@@ -11,7 +11,7 @@ from irdrone.evaluation.evaluate import score_frames
 def test_validation_accuracy_holds_and_raw_copies_keep_their_recall(detector, real_data):
     frames = list(load_frames(partition(open_dataset(real_data / "sidd")).val))
     plain = score_frames(detector.runtime, frames, detector.conf)
-    assert (plain.box_ap, plain.mask_ap) == pytest.approx((0.629, 0.527), abs=0.012)
+    assert (plain.box_ap, plain.mask_ap) == pytest.approx((0.632, 0.534), abs=0.012)
 
     dead = np.random.default_rng(0).random((512, 640)) < 0.001
     for store in (lambda grey: np.where(dead, 16383, grey + 7000), lambda grey: np.where(dead, np.nan, grey / 12 + 5)):

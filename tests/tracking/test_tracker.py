@@ -7,6 +7,7 @@ import pytest
 import irdrone
 from irdrone.core import boxes
 from irdrone.datasets.synthetic import clutter, overlay
+from irdrone.inference import scout
 from irdrone.tracking.camera import CameraMotion, Move, shrunk
 from irdrone.tracking.motion import MotionCue
 
@@ -70,10 +71,14 @@ def test_motion_reveals_a_faint_drone_in_clutter(detector, film, sprite):
     assert on > 35 > 2 * off
 
 
-def test_the_refiner_holds_a_target_that_fades(detector, film, sprite):
-    frames = list(film(45, lambda t: [(sprite * (1 if t < 20 else 0.05), 40 + 3 * t, 80)]))
+def test_the_refiner_holds_a_target_that_fades_and_then_lets_go(detector, film, sprite):
+    frames = list(film(100, lambda t: [(sprite * 0.2 * (1 - t / 90) * (t < 90), 30 + 2 * t, 80)]))
     updates, _ = run(detector, frames, motion=False)
-    assert sum(len(update.found) for update in updates[20:]) > 12 > 3 * sum(len(detector(it)) for it in frames[20:])
+    held = [index for index, update in enumerate(updates) if len(update.found)]
+    proposed = [index for index, frame in enumerate(frames) if len(scout.propose(detector.runtime, frame, 0.3)[0])]
+    assert len(held) > sum(len(detector(frame)) for frame in frames) + 2
+    assert set(held) - set(proposed)
+    assert held[-1] < 92
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (60, 80), (61, 83, 3)])

@@ -14,7 +14,7 @@ MIN_HEAT = 0.05
 _FAINT_HEAT, _MAX_FAINT = 0.2, 12  # Clutter has hundreds of faint peaks, and only the best few repay a look.
 _TRUST = 1.25  # Confidence is at most this many times the heat, which spares the refiner most of the clutter.
 _BATCH = 32
-_MASK_LEANING = 0.35  # Added to the logits. Without it, small masks come out 7% too small on validation.
+_SHARP_OUTLINE = 0.8  # A mask whose expected IoU is below this lowers the confidence.
 _SMALLEST_WHEN_SHRUNK = 10  # Anything shorter in a shrunken copy is the finer copy's to find.
 
 
@@ -34,9 +34,14 @@ def examine(runtime: Runtime, grey: np.ndarray, xyxy: np.ndarray, heat: np.ndarr
         # Doubt about the class is left out, as it would hide the smallest targets, however plain to see.
         confidence = np.minimum(np.sqrt(heat), _TRUST * heat) * np.sqrt(target) * quality
         keep = _distinct(xyxy, confidence, conf)
-        xyxy, confidence, classes = xyxy[keep], confidence[keep], classes[keep]
         if card.masks:
-            masks = [place_mask(logits[index], windows[index], box) for index, box in zip(keep, xyxy, strict=True)]
+            outlines = {}
+            for index in keep.tolist():
+                outlines[index], expected_iou = place_mask(logits[index], windows[index], xyxy[index])
+                confidence[index] *= min(expected_iou / _SHARP_OUTLINE, 1)
+            keep = np.array(sorted(keep[confidence[keep] >= conf], key=lambda index: -confidence[index]), int)
+            masks = [outlines[index] for index in keep.tolist()]
+        xyxy, confidence, classes = xyxy[keep], confidence[keep], classes[keep]
     crops = tuple(masks) if card.masks else None
     height, width = grey.shape
     xyxy = xyxy.astype(np.float32)
@@ -78,15 +83,21 @@ def refine(runtime: Runtime, grey: np.ndarray, windows: list[Window]) -> list[np
     return [target, classes, xyxy, quality, logits]
 
 
-def place_mask(logits: np.ndarray, window: Window, xyxy: np.ndarray) -> Mask:
-    """A window's mask on the frame's pixels inside a whole-pixel box. It is never empty."""
+def place_mask(logits: np.ndarray, window: Window, xyxy: np.ndarray) -> tuple[Mask, float]:
+    """The pixels inside a whole-pixel box that have the best expected IoU with the target, and that IoU.
+
+    The mask is never empty.
+    """
     x1, y1, x2, y2 = (int(value) for value in xyxy)
     scale = 1 / window.step
     # Chances rather than logits are resampled, because training resamples true masks as chances.
-    chances = resample(
-        np.tanh((logits + _MASK_LEANING) / 2), (x1 - window.x) * scale, (y1 - window.y) * scale, scale, x2 - x1, y2 - y1
-    )
-    return Mask(x1, y1, chances >= min(0, chances.max()))
+    chances = np.tanh(logits / 2) / 2 + 0.5
+    chances = resample(chances, (x1 - window.x) * scale, (y1 - window.y) * scale, scale, x2 - x1, y2 - y1)
+    ranked = np.sort(chances, None)[::-1]
+    shared = ranked.cumsum(dtype=np.float64)
+    expected = shared / (np.arange(1, len(ranked) + 1) + shared[-1] - shared)
+    best = expected.argmax()
+    return Mask(x1, y1, chances >= ranked[best]), float(expected[best])
 
 
 def _distinct(xyxy: np.ndarray, confidence: np.ndarray, conf: float) -> np.ndarray:

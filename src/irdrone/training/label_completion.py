@@ -45,7 +45,9 @@ def _completed(label: Label, sample: Sample, grey: np.ndarray, parent: Runtime, 
     else:
         return label
     return (
-        replace(label, mask=place_mask(logits, window, xyxy).to_rle(sample.height, sample.width)) if outline else label
+        replace(label, mask=place_mask(logits, window, xyxy)[0].to_rle(sample.height, sample.width))
+        if outline
+        else label
     )
 
 

@@ -59,6 +59,11 @@ class Linker:
             if (it.evidence > 0 or not it.id) and it.kalman.spread_px < 6 + it.length_px / 2
         ]
 
+    def settled(self) -> bool:
+        """Whether every promising track is confirmed, and its place is known."""
+        held = self.held()
+        return all(it.id and it in held for it in self.coasting() if it.strength >= 1 or it.evidence > 0)
+
     def link(self, found: Detections, strength: np.ndarray) -> list[Sighting]:
         """Give detections to tracks, strong ones first, and start tracks on the strong ones that are left."""
         centres, sizes = points(found.xyxy), boxes.sizes(found.xyxy).astype(float)

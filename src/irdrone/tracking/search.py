@@ -21,24 +21,33 @@ _WORTH_A_LOOK, _MOST_FAINT = 0.85, 1
 
 
 def search(
-    detector: Detector, grey: np.ndarray, linker: Linker, cue: MotionCue | None, spots: np.ndarray
+    detector: Detector, grey: np.ndarray, linker: Linker, cue: MotionCue | None, spots: np.ndarray, scan: bool
 ) -> Detections:
     """Detections down to the faintest that can hold a track.
 
     With `scout`, the refiner also looks where each confirmed track should be. Then it looks once more, with the scene
-    taken away, at the moving `spots` and moving tracks that it could not make out.
+    taken away, at the moving `spots` and moving tracks that it could not make out. Without `scan` the proposer rests,
+    unless a plain target turns out not to be where it should.
     """
     runtime, floor = detector.runtime, HOLDS * detector.conf
     if not runtime.card.two_stage:
         found = find(runtime, grey, floor)
         return found.take(boxes.nms(found.xyxy, found.confidence, 0.3))  # A faint repeat would start a second track.
-    xyxy, heat = _candidates(detector, grey, linker.coasting())
     held = linker.held()
+    if scan:
+        xyxy, heat = _candidates(detector, grey, linker.coasting())
+    else:
+        plain = [track for track in held if track.strength >= 1]
+        xyxy = np.array([track.xyxy for track in plain]).reshape(-1, 4)
+        heat = np.array([min(track.strength / 2, 1) for track in plain], np.float32)
+    sought = xyxy
     expected = np.array([track.xyxy for track in held]).reshape(-1, 4)
     if len(sure := expected[[track.id is not None for track in held]]):
         unseen = sure[~_near(sure, xyxy).any(1)]
         xyxy, heat = np.concatenate([xyxy, unseen]), np.append(heat, np.full(len(unseen), _EXPECTED_HEAT, np.float32))
     found = scout.examine(runtime, grey, xyxy, heat, floor)
+    if not (scan or _near(sought, found.xyxy[found.confidence >= STARTS * detector.conf]).any(1).all()):
+        return search(detector, grey, linker, cue, spots, scan=True)
     if cue is None:
         return found
 

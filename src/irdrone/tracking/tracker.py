@@ -22,6 +22,7 @@ from irdrone.tracking.track import Track, strengths
 ALERT_CONF = 0.9
 _LONGEST_FREEZE_S = 1.5
 _FIRST_STEP_S = 0.04
+_LONGEST_UNSCANNED_S = 0.055  # At 20 fps or more, the proposer can sit out every other frame.
 
 
 def checked_alert_conf(given: float | None) -> float:
@@ -79,7 +80,9 @@ class Tracker:
         move = self._camera.update(small)
         spots = self._cue.update(grey, small, time_s, move) if self._cue else np.zeros((0, 4))
         ended += self._ending(self._linker.advance(time_s, move))
-        found = search(self.detector, levels, self._linker, self._cue, spots)
+        scan = time_s - self._scanned_s > _LONGEST_UNSCANNED_S or not self._linker.settled()
+        self._scanned_s = time_s if scan else self._scanned_s
+        found = search(self.detector, levels, self._linker, self._cue, spots, scan)
         self._last = self._link(found, ended, grey)
         return self._last
 
@@ -100,7 +103,7 @@ class Tracker:
         self._shape: tuple[int, ...] = ()
         self._small = np.zeros(0)
         self._last = None
-        self._changed_s = self._linked_s = -math.inf
+        self._changed_s = self._linked_s = self._scanned_s = -math.inf
 
     def _begin(self, time_s: float, shape: tuple[int, ...]) -> tuple[Event, ...]:
         if not math.isfinite(time_s) or (self._shape and time_s < self._time_s):

@@ -66,6 +66,7 @@ class Tracker:
         self._linker = Linker()
         self._last: Update | None = None
         self._frame, self._time_s = -1, -math.inf
+        self._scanned_s = -math.inf
         self._forget()
 
     def update(self, frame: np.ndarray, time_s: float) -> Update:

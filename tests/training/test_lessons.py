@@ -14,6 +14,7 @@ from irdrone.training.crops import Crops
 from irdrone.training.frame_store import FrameStore
 from irdrone.training.heatmaps import paint_targets
 from irdrone.training.optimiser import orthogonalise
+from irdrone.training.poles import with_pole
 
 
 def crops_of_a_bright_shape(tmp_path, length, **traits):
@@ -36,6 +37,21 @@ def test_windows_show_the_target_where_their_box_and_mask_say(tmp_path, length):
         seen = (tight.x, tight.y, tight.x + tight.pixels.shape[1], tight.y + tight.pixels.shape[0])
         np.testing.assert_allclose(seen, np.clip(box + WINDOW / 2, 0, WINDOW), atol=1.1)
     assert set(lesson.class_id) == {1}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_only_a_joined_pole_touches_its_target(seed):
+    rng = np.random.default_rng(seed)
+    width = int(rng.integers(5, 24))
+    patch, box = np.full((120, 120), 40, np.uint8), np.array([50, 20, 50 + width, 20 + width // 2])
+    patch[box[1] : box[3], box[0] : box[2]] = 200
+    for joined in (True, False):
+        added = with_pole(patch, box, joined, rng).astype(int) - patch
+        assert added.min() == 0
+        assert added[-1].max() > 3
+        assert (added[box[3], box[0] : box[2]].max() > 3) == joined
+        assert not added[patch == 200].any()
+    assert with_pole(patch + rng.integers(0, 55, patch.shape, np.uint8), box, True, rng) is None
 
 
 def test_a_loose_box_teaches_presence_and_no_size(tmp_path):

@@ -16,10 +16,11 @@ from irdrone.training.augment import Look, View, degrade
 from irdrone.training.frame_store import FrameStore
 from irdrone.training.heatmaps import paint_targets
 from irdrone.training.mining import Mining
+from irdrone.training.poles import with_pole
 
 TILE = 96
 SCAN = 384
-_MOVED_SHARE = 0.35
+_MOVED_SHARE, _NEAR_POLE_SHARE, _FIXTURE_SHARE = 0.35, 0.08, 0.12
 _SHORTEST_PX = 3.5  # No target is shrunk below this.
 
 
@@ -40,6 +41,15 @@ class Windows(NamedTuple):
     box: np.ndarray  # (P, 4) in window pixels from its centre.
     mask: np.ndarray  # (P, WINDOW, WINDOW) in 0..1.
     teaches: np.ndarray  # (P, 2): whether the box and the mask are known.
+
+
+class _Sight(NamedTuple):
+    """A patch around a candidate, with the refiner's window and the candidate's true box in it."""
+
+    patch: np.ndarray
+    view: View
+    window: Window
+    xyxy: np.ndarray
 
 
 class Crops:
@@ -79,27 +89,17 @@ class Crops:
         return Tiles(np.concatenate(frames), truth, np.array(probes, np.int64).reshape(-1, 4))
 
     def windows(self, rng: np.random.Generator, positives: int, negatives: int) -> Windows:
-        """Targets boxed as sloppily as the proposer boxes them, then false peaks, then anywhere, as a tracker asks."""
-        pixels, steps, answers = [], [], []
-        for index in range(positives + negatives):
-            target = self.mining.draw_target(rng) if index < positives else None
-            mined = index < positives + negatives * 5 // 6
-            frame, xyxy, look = self._clutter(rng, mined) if target is None else self._target(rng, target, 128)
-            guess = _jitter(xyxy, look.zoom, rng)
-            reach = Window.around(*(guess * look.zoom)).step * WINDOW / 2 + 2
-            corner = np.floor(boxes.centres(guess) - reach / look.zoom)
-            view = View(corner[0], corner[1], math.ceil(2 * reach + look.zoom), look)
-            window = Window.around(*view.to_patch(guess).tolist())
-            patch = view.cut(self._store[frame])
-            if target is not None and self._several_classes and rng.random() < _MOVED_SHARE:
-                patch = self._moved(rng, patch, view.to_patch(xyxy), look)
-            pixels.append(window.cut(degrade(patch, look.inverted, rng)))
-            steps.append([window.step])
-            if target is not None:
-                answers.append(self._answer(target, view, window))
-        class_id, *rest = zip(*answers, strict=True)
+        """Targets, then false peaks and targets made into fixtures, then anywhere, as a tracker asks."""
+        targets = [self.mining.draw_target(rng) for _ in range(positives)]
+        sights = [self._shown(rng, target) for target in targets]
+        for index in range(negatives):
+            fixture = self._fixture(rng) if rng.random() < _FIXTURE_SHARE else None
+            sights.append(fixture or self._sight(rng, *self._clutter(rng, mined=index < negatives * 5 // 6)))
+        pixels = np.array([it.window.cut(degrade(it.patch, it.view.look.inverted, rng)) for it in sights])
+        steps = np.array([[it.window.step] for it in sights], np.float32)
+        class_id, *rest = zip(*map(self._answer, targets, sights), strict=True)
         box, mask, teaches = (np.array(column, np.float32) for column in rest)
-        return Windows(np.array(pixels), np.array(steps, np.float32), np.array(class_id), box, mask, teaches)
+        return Windows(pixels, steps, np.array(class_id), box, mask, teaches)
 
     def scan(self, rng: np.random.Generator) -> tuple[int, View, np.ndarray]:
         """A large patch to search for false peaks: its frame, its view and the proposer's input."""
@@ -121,6 +121,30 @@ class Crops:
         false = np.flatnonzero(~(near & whole).any(1))
         for index in false[np.argsort(-heat[false], kind="stable")[:3]]:
             self.mining.add_peak(frame, xyxy[index], heat[index], view.look)
+
+    def _sight(self, rng: np.random.Generator, frame: int, xyxy: np.ndarray, look: Look) -> _Sight:
+        """The window is placed as sloppily as the proposer would place it."""
+        guess = _jitter(xyxy, look.zoom, rng)
+        reach = Window.around(*(guess * look.zoom)).step * WINDOW / 2 + 2
+        corner = np.floor(boxes.centres(guess) - reach / look.zoom)
+        view = View(corner[0], corner[1], math.ceil(2 * reach + look.zoom), look)
+        window = Window.around(*view.to_patch(guess).tolist())
+        return _Sight(view.cut(self._store[frame]), view, window, view.to_patch(xyxy))
+
+    def _shown(self, rng: np.random.Generator, target: int) -> _Sight:
+        sight = self._sight(rng, *self._target(rng, target, 128))
+        if self._several_classes and rng.random() < _MOVED_SHARE:
+            sight = sight._replace(patch=self._moved(rng, sight.patch, sight.xyxy, sight.view.look))
+        near = with_pole(sight.patch, sight.xyxy, False, rng) if rng.random() < _NEAR_POLE_SHARE else None
+        return sight if near is None else sight._replace(patch=near)
+
+    def _fixture(self, rng: np.random.Generator) -> _Sight | None:
+        """A target on top of a pole, unless a few draws find none with a plain background."""
+        for _ in range(6):
+            sight = self._sight(rng, *self._target(rng, self.mining.draw_target(rng), 48))
+            if (patch := with_pole(sight.patch, sight.xyxy, True, rng)) is not None:
+                return sight._replace(patch=patch)
+        return None
 
     def _moved(self, rng: np.random.Generator, patch: np.ndarray, xyxy: np.ndarray, look: Look) -> np.ndarray:
         """The target on another frame's background, so that its scene cannot give its class away.
@@ -165,8 +189,8 @@ class Crops:
         x, y = np.rint(np.clip(corner, np.minimum(room, 0), np.maximum(room, 0))).tolist()
         return View(x, y, side, look)
 
-    def _answer(self, target: int, view: View, window: Window) -> tuple[int, np.ndarray, np.ndarray, tuple[bool, bool]]:
-        label, mask = self._targets[target][1], self._masks[target]
+    def _answer(self, target: int, sight: _Sight) -> tuple[int, np.ndarray, np.ndarray, tuple[bool, bool]]:
+        label, mask, (_, view, window, _) = self._targets[target][1], self._masks[target], sight
         box = (view.to_patch(np.array(label.xyxy)) - (window.x, window.y, window.x, window.y)) / window.step
         chances = np.zeros((WINDOW, WINDOW), np.float32)
         if mask is not None and mask.pixels.size:

@@ -205,12 +205,20 @@ def test_a_teacher_lends_its_refiner_and_only_the_proposer_learns(cli, data, tmp
     assert journal["validations"][-1]["f1"] > 0.5
     assert "teacher" in cli(*call, "scout-fast", "--resume")[2]
 
+    # A trained pupil keeps its own proposer, and both histories.
+    card = irdrone.train(data, tmp_path / "again", model="bundled-fast", teacher=path, steps=1, rate=1e-9)
+    kept, (pupil, earlier) = checkpoint(tmp_path / "again")[0], load_parent("bundled-fast")
+    for name, value in pupil.proposer.named_parameters():
+        torch.testing.assert_close(kept[f"best.proposer.{name}"], value)
+    assert torch.equal(kept["best.refiner.classes_out.weight"], teacher["refiner.classes_out.weight"])
+    assert card.architecture == "scout-fast"
+    assert set(card.commands[:-1]) == {*earlier.commands, *parent[1].commands}
+
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("--model yolo11-au-ir --teacher bundled", "goes with"),
-        ("--model bundled --teacher bundled", "goes with"),
         ("--model scout --teacher scout", "a trained scout"),
         ("--model scout --teacher bundled", "bird, helicopter, and the data's drone"),
     ],

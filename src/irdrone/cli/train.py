@@ -18,7 +18,7 @@ def train(
         ),
     ],
     teacher: Annotated[
-        str | None, typer.Option(help="A trained scout. The new model keeps its refiner, and learns only a proposer.")
+        str | None, typer.Option(help="A trained scout. The model takes its refiner, and learns only a proposer.")
     ] = None,
     minutes: Annotated[float | None, typer.Option(help="Training time.", show_default="30")] = None,
     steps: Annotated[int | None, typer.Option(help="A budget in steps instead, which repeats exactly.")] = None,

@@ -25,7 +25,7 @@ from irdrone.training.loop import Loop
 from irdrone.training.material import gather
 from irdrone.training.recipe import choose_recipe
 from irdrone.training.release import release
-from irdrone.training.starting_point import build_network, load_parent, load_teacher
+from irdrone.training.starting_point import build_network, load_parent, load_teacher, pupil_card
 from irdrone.training.team import join_team
 
 Paths = str | Path | Sequence[str | Path]
@@ -57,7 +57,7 @@ def train(
     Args:
         model: a name from `list_models` for random weights; `bundled`, a run's folder or a `.safetensors` file to
             fine-tune.
-        teacher: a trained `scout`. The new model keeps its refiner, and learns only a proposer, with its help.
+        teacher: a trained `scout`. The model takes its refiner, and learns only a proposer, with its help.
         minutes: training time, without loading and the final export; 30 if the crop recipe has no budget.
         steps: a budget in steps instead, with which a CPU run repeats and resumes exactly.
         recipe: `crop`, or `paper` for the published settings of the papers' models.
@@ -74,9 +74,9 @@ def train(
     credits = [credit] if isinstance(credit, str) else list(credit)
     parent = load_parent(model)
     card = parent[1] if parent else ModelCard(str(model), ())
-    taught = load_teacher(teacher, model) if teacher else None
+    taught = load_teacher(teacher, card) if teacher else None
     if taught:
-        card = replace(taught[1], architecture=card.architecture)
+        card = pupil_card(card, taught[1])
     elder = taught or parent
     architecture, changes = ARCHITECTURES[card.architecture], {"epochs": epochs, "batch": batch, "size": size}
     plan = choose_recipe(
@@ -110,7 +110,7 @@ def train(
 
         if not team.all_equal(material.checksum()):
             raise InputError("the processes of this run were given different data")
-        network = build_network(card, elder, seed, bool(taught))
+        network = build_network(card, parent, seed, taught)
         settings = {**asdict(plan), "data checksum": material.checksum(), "processes": team.size}
         settings["starting model"] = _digest(parent[0]) if parent else card.architecture
         settings |= {"teacher": _digest(taught[0])} if taught else {}

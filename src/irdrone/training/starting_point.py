@@ -1,5 +1,6 @@
 """The weights that a run starts from."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -11,8 +12,10 @@ from irdrone.models.architectures import ARCHITECTURES, Network
 from irdrone.models.scout import Scout
 from irdrone.models.weights import load_model
 
+Trained = tuple[Network, ModelCard]
 
-def load_parent(model: str | Path) -> tuple[Network, ModelCard] | None:
+
+def load_parent(model: str | Path) -> Trained | None:
     """The trained model that `model` names, or None for an architecture's name."""
     if model in ARCHITECTURES:
         return None
@@ -26,44 +29,54 @@ def load_parent(model: str | Path) -> tuple[Network, ModelCard] | None:
     return load_model(path)
 
 
-def load_teacher(teacher: str | Path, pupil: str | Path) -> tuple[Scout, ModelCard]:
-    """The trained `scout` that is to teach a new proposer."""
-    if pupil not in ARCHITECTURES or not ModelCard(str(pupil), ()).two_stage:
-        raise UsageError("--teacher goes with --model scout or scout-fast")
+def load_teacher(teacher: str | Path, pupil: ModelCard) -> tuple[Scout, ModelCard]:
+    """The trained `scout` that is to teach a proposer."""
+    if not pupil.two_stage:
+        raise UsageError("--teacher goes with a scout or scout-fast, new or trained")
     network, card = load_parent(teacher) or (None, None)
     if not isinstance(network, Scout) or card is None:
         raise UsageError(f"{teacher}: a teacher is a trained scout, such as bundled")
     return network, card
 
 
-def build_network(
-    card: ModelCard, parent: tuple[Network, ModelCard] | None, seed: int, taught: bool = False
-) -> Network:
+def pupil_card(own: ModelCard, teacher: ModelCard) -> ModelCard:
+    """The teacher's card, with the pupil's architecture and the history of both."""
+    sources, commands = (
+        tuple(dict.fromkeys(it)) for it in (own.sources + teacher.sources, own.commands + teacher.commands)
+    )
+    return replace(teacher, architecture=own.architecture, sources=sources, commands=commands)
+
+
+def build_network(card: ModelCard, parent: Trained | None, seed: int, teacher: Trained | None = None) -> Network:
     """A network for the card's classes, with all that the parent knows. Classes are paired by name.
 
-    One that is `taught` takes only the parent's refiner and first layer.
+    A teacher gives its refiner in place of the parent's, and its first layer where there is no parent.
     """
     # A refiner that lost a class, and cannot learn, would call that class's targets by another name.
-    if taught and parent and set(card.classes) != set(parent[1].classes):
+    if teacher and set(card.classes) != set(teacher[1].classes):
         raise UsageError(
-            f"the teacher's classes are {', '.join(parent[1].classes)}, and the data's {', '.join(card.classes)}; "
+            f"the teacher's classes are {', '.join(teacher[1].classes)}, and the data's {', '.join(card.classes)}; "
             "fine-tune the teacher on this data first"
         )
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         network = ARCHITECTURES[card.architecture].build(len(card.classes), card.masks)
     if parent:
-        inherited, known = parent[0].state_dict(), parent[1].classes
-        for name, fresh in network.state_dict().items():
-            if name not in inherited:  # The mask branch of a parent that had none.
-                continue
-            if taught and not name.startswith(("refiner.", "proposer.stem.")):
-                continue
-            if "classes_out" not in name:
-                fresh.copy_(inherited[name])
-                continue
-            # scout's classes compete, so zero is neutral. The others' also say whether there is a target at all.
-            unknown = 0 if card.two_stage else inherited[name].mean(0)
-            for index, label in enumerate(card.classes):
-                fresh[index] = inherited[name][known.index(label)] if label in known else unknown
+        _inherit(network, card, parent, ("",))
+    if teacher:
+        _inherit(network, card, teacher, ("refiner.",) if parent else ("refiner.", "proposer.stem."))
     return network
+
+
+def _inherit(network: Network, card: ModelCard, elder: Trained, prefixes: tuple[str, ...]) -> None:
+    inherited, known = elder[0].state_dict(), elder[1].classes
+    for name, fresh in network.state_dict().items():
+        if name not in inherited or not name.startswith(prefixes):  # An elder may have had no mask branch.
+            continue
+        if "classes_out" not in name:
+            fresh.copy_(inherited[name])
+            continue
+        # scout's classes compete, so zero is neutral. The others' also say whether there is a target at all.
+        unknown = 0 if card.two_stage else inherited[name].mean(0)
+        for index, label in enumerate(card.classes):
+            fresh[index] = inherited[name][known.index(label)] if label in known else unknown

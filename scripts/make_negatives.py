@@ -18,7 +18,7 @@ SYNTHETIC_FRAMES, OVERLAID_FRAMES = 120, 40
 
 
 def main(folder: Path) -> None:
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for name in PHOTOGRAPHS:
         photograph = getattr(data, name)()
         for turns in range(4):

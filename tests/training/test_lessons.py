@@ -7,7 +7,8 @@ import torch
 from irdrone.core import boxes
 from irdrone.core.input_rule import InputRule
 from irdrone.core.masks import Mask
-from irdrone.core.scout_geometry import WINDOW, find_peaks
+from irdrone.core.resample import resample
+from irdrone.core.scout_geometry import WINDOW, Window, find_peaks
 from irdrone.datasets.records import Label, Sample
 from irdrone.training.augment import Look, View
 from irdrone.training.crops import Crops
@@ -39,19 +40,29 @@ def test_windows_show_the_target_where_their_box_and_mask_say(tmp_path, length):
     assert set(lesson.class_id) == {1}
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_only_a_joined_pole_touches_its_target(seed):
+@pytest.mark.parametrize("seed", range(30))
+def test_only_a_joined_pole_ends_in_its_target_and_any_shows_in_the_window(seed):
     rng = np.random.default_rng(seed)
-    width = int(rng.integers(5, 24))
-    patch, box = np.full((120, 120), 40, np.uint8), np.array([50, 20, 50 + width, 20 + width // 2])
+    width = int(rng.integers(6, 24))
+    patch, box = np.full((120, 120), 40, np.uint8), np.array([50, 40, 50 + width, 40 + width // 2])
     patch[box[1] : box[3], box[0] : box[2]] = 200
     for joined in (True, False):
-        added = with_pole(patch, box, joined, rng).astype(int) - patch
-        assert added.min() == 0
-        assert added[-1].max() > 3
-        assert (added[box[3], box[0] : box[2]].max() > 3) == joined
-        assert not added[patch == 200].any()
+        added = with_pole(patch, box, joined, rng).astype(np.float32) - patch
+        above, below = (added[row, box[0] + 1 : box[2] - 1].max() > 5 for row in (box[1] - 4, box[3]))
+        assert (below and not above) == joined
+        assert resample(added, *Window.around(*box.tolist()), WINDOW, WINDOW).max() > 5
+        assert added.min() == added[patch == 200].max() == 0
     assert with_pole(patch + rng.integers(0, 55, patch.shape, np.uint8), box, True, rng) is None
+
+
+def test_joined_poles_go_to_clutter_and_the_others_to_targets(tmp_path, monkeypatch):
+    kinds = []
+    monkeypatch.setattr("irdrone.training.crops.with_pole", lambda patch, xyxy, joined, rng: kinds.append(joined))
+    crops = crops_of_a_bright_shape(tmp_path, 16)
+    crops.windows(np.random.default_rng(0), 60, 0)
+    assert set(kinds) == {False}
+    crops.windows(np.random.default_rng(0), 1, 60)
+    assert kinds[-1] is True
 
 
 def test_a_loose_box_teaches_presence_and_no_size(tmp_path):

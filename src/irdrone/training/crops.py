@@ -20,7 +20,7 @@ from irdrone.training.poles import with_pole
 
 TILE = 96
 SCAN = 384
-_MOVED_SHARE, _NEAR_POLE_SHARE, _FIXTURE_SHARE = 0.35, 0.08, 0.12
+_MOVED_SHARE, _NEAR_POLE_SHARE, _FIXTURE_SHARE = 0.35, 0.2, 0.12
 _SHORTEST_PX = 3.5  # No target is shrunk below this.
 
 

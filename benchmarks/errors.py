@@ -1,6 +1,7 @@
 """Where a `scout` loses its targets, by scene and size: `python benchmarks/errors.py DATA`.
 
-Each target counts under the first step that fails it at the default threshold. False alarms are on no target.
+Each target counts under the first step that fails it at the default threshold. A rejected one was a candidate, but
+heat and the refiner together gave it too little confidence. False alarms are on no target.
 """
 
 import argparse
@@ -48,9 +49,11 @@ def main() -> None:
     parser.add_argument("data", help="a dataset with tight boxes")
     parser.add_argument("--split")
     parser.add_argument("--model")
-    parser.add_argument("--part", default="test", choices=["val", "test"])
+    parser.add_argument("--part", default="val", choices=["val", "test"])
     arguments = parser.parse_args()
     detector, dataset = irdrone.Detector(arguments.model), open_dataset(arguments.data, arguments.split)
+    if not detector.card.two_stage:
+        parser.error(f"{detector.card.architecture} has no proposer and refiner to tell apart")
     scenes = backgrounds(dataset.samples)
     counts, overlaps = defaultdict(Counter), defaultdict(float)
     for sample, pixels in load_frames(getattr(partition(dataset), arguments.part)):
@@ -58,6 +61,8 @@ def main() -> None:
         candidates, heat = scout.propose(detector.runtime, grey, detector.conf)
         found = scout.examine(detector.runtime, grey, candidates, heat, detector.conf)
         for label, xyxy in zip(sample.labels, truth, strict=True):
+            if label.crowd:
+                continue
             outcome, overlap = fate(xyxy[None], dataset.classes[label.class_id], candidates, found)
             for group in ("all", scenes.get(sample.name), size_of(xyxy)):
                 counts[group][outcome] += 1

@@ -4,15 +4,16 @@ The same command goes on where it was stopped. `bundled-fast` is taught by the i
 """
 
 import argparse
-import shutil
+import sys
 from pathlib import Path
 
 import make_negatives
 import thin_clips
 
 import irdrone
+from irdrone.core.errors import IrdroneError
 from irdrone.core.files import replacing
-from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE
+from irdrone.curation.destinations import refuse_inside
 
 SIDD = "SIDD, {}: Yuan et al., Drones 2023, 7(6), 393; github.com/Dang-zy/SIDD; no licence stated"
 OTHER_CREDITS = [
@@ -58,9 +59,13 @@ def main() -> None:
     if arguments.split and arguments.name == "bundled-fast":
         parser.error("its teacher has seen frames that another split holds out")
     if arguments.steps:
+        if len(arguments.steps) > len(runs):
+            parser.error(f"{arguments.name} has {len(runs)} runs")
         runs = [run | {"steps": steps} for run, steps in zip(runs, arguments.steps, strict=False)]
     split = [arguments.split] if arguments.split else []
     credit = [SIDD.format(f"split by {arguments.split.name}" if split else "official training split")]
+    for data in (arguments.sidd, arguments.halmstad):
+        refuse_inside(out, Path(data).resolve())
     frames, negatives = prepare(arguments.halmstad, out)
     alone = {"data": arguments.sidd, "split": split, "credit": credit}
     mix = {"data": [arguments.halmstad, arguments.sidd], "split": [frames, *split], "credit": credit + OTHER_CREDITS}
@@ -69,12 +74,14 @@ def main() -> None:
     for number, run in enumerate(runs, 1):
         folder = out / f"{arguments.name}-{number}"
         data = alone if run.get("model") == "scout" else mix | {"negatives": negatives}
-        if not (folder / ONNX_FILE).exists():
-            irdrone.train(out=folder, resume=folder.exists(), **{"model": last} | run | data)
+        # A finished run is resumed too, since that refuses one of other data, settings or starting weights.
+        irdrone.train(out=folder, resume=folder.exists(), **{"model": last} | run | data)
         last = folder
-    for name in (ONNX_FILE, WEIGHTS_FILE):
-        shutil.copy(last / name, out)
+    print(f"the model is in {last}")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except IrdroneError as error:
+        sys.exit(str(error))

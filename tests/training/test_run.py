@@ -194,8 +194,10 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(data
 
 def test_a_teacher_lends_its_refiner_and_only_the_proposer_learns(cli, data, tmp_path, no_export):
     parent, path = load_parent("bundled"), tmp_path / "teacher.safetensors"
-    card = replace(parent[1], classes=("drone",))
-    save_model(path, build_network(card, parent, 0), card)
+    card = replace(parent[1], classes=("drone",), commands=("irdrone train its own",))
+    network = build_network(card, parent, 0)
+    network.refiner.classes_out.weight.data += 1
+    save_model(path, network, card)
     call = "train", data, "--steps", 60, "--out", tmp_path, "--model"
     assert cli(*call, "scout-fast", "--teacher", path)[0] == 0
     (kept, journal), teacher = checkpoint(tmp_path), read_tensors(path)[0]
@@ -212,7 +214,7 @@ def test_a_teacher_lends_its_refiner_and_only_the_proposer_learns(cli, data, tmp
         torch.testing.assert_close(kept[f"best.proposer.{name}"], value)
     assert torch.equal(kept["best.refiner.classes_out.weight"], teacher["refiner.classes_out.weight"])
     assert card.architecture == "scout-fast"
-    assert set(card.commands[:-1]) == {*earlier.commands, *parent[1].commands}
+    assert card.commands[:-1] == (*earlier.commands, "irdrone train its own")
 
 
 @pytest.mark.parametrize(

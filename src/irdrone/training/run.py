@@ -123,7 +123,7 @@ def train(
             loop.restore(tensors)
             if team.leads:
                 say(f"resuming at step {journal.step}")
-        loop.run(journal, score_start=parent is not None and set(card.classes) <= set(parent[1].classes))
+        loop.run(journal, score_start=parent is not None and set(card.classes) <= set((taught or parent)[1].classes))
 
     if team.leads:
         spent = {"steps": journal.step, "minutes": round(journal.seconds / 60, 1), "device": team.device.type}

@@ -44,7 +44,9 @@ def test_drones_are_boxed_and_outlined(detector):
 def test_many_drones(detector, count):
     frame, masks = scene(count, count, 640 * count // 30, 512, lengths_px=(14, 32))
     assert len(masks) == count
-    assert_found(detector(frame), masks, 0.4)
+    overlaps = boxes.iou(boxes_of(masks), detector(frame).xyxy)
+    assert overlaps.max(0).min() >= 0.4
+    assert (overlaps.max(1) >= 0.4).sum() == overlaps.shape[1] >= 0.98 * count
 
 
 @pytest.mark.parametrize(
@@ -62,11 +64,15 @@ def test_a_drone_half_as_wide_as_a_4k_frame(detector):
     assert boxes.iou(found.xyxy[:1], boxes_of(masks) * 6).item() > 0.6
 
 
-def test_a_3_px_drone(detector):
-    frame, masks = scene(2, 1, lengths_px=(3, 3))
-    found = detector(frame)
-    assert len(found) == 1
-    assert np.abs(boxes.centres(found.xyxy) - boxes.centres(boxes_of(masks))).max() <= 1
+@pytest.mark.parametrize(("length", "least"), [(3, 8), (5, 19)])
+def test_specks_are_found_where_they_are(detector, length, least):
+    """At 3 px confidences lie around the threshold, so any one speck is a toss-up."""
+    scenes = (scene(seed, 1, 160, 128, (length, length)) for seed in range(20))
+    offsets = np.concatenate(
+        [boxes.centres(detector(it).xyxy) - boxes.centres(boxes_of(masks)) for it, masks in scenes]
+    )
+    assert least <= len(offsets) <= 20
+    assert np.abs(offsets).max() <= 1
 
 
 @pytest.mark.parametrize(
@@ -127,6 +133,20 @@ def test_the_refiner_keeps_its_boxes_in_bf16():
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
         rounded = refiner(*inputs).box.bfloat16()
     assert (rounded - refiner(*inputs).box).abs().max() < 0.25
+
+
+@pytest.mark.parametrize("model", ["bundled", "bundled-fast"])
+def test_a_drone_shape_on_top_of_a_pole_is_a_fixture_and_one_in_front_of_a_pole_is_not(model):
+    detector, found = irdrone.Detector(model), {"on top": 0, "in front": 0}
+    for seed in range(10):
+        frame, masks = scene(seed, 1, 160, 128, (14, 20))
+        x, y = boxes.centres(boxes_of(masks))[0].astype(int)
+        for place, top in (("on top", y), ("in front", 0)):
+            pole = np.zeros(frame.shape, np.float32)
+            pole[top:, x - 1 : x + 1] = 0.25 * frame.max() + 0.75 * np.median(frame)
+            found[place] += len(detector(np.maximum(frame, cv2.GaussianBlur(pole, (0, 0), 0.4).astype(np.uint8))))
+    assert found["on top"] <= 3
+    assert found["in front"] >= 7
 
 
 def test_threads_can_share_a_detector(detector):

@@ -16,6 +16,7 @@ from irdrone.datasets.frames import load_frames
 from irdrone.datasets.opening import open_dataset
 from irdrone.datasets.parts import partition
 from irdrone.evaluation.backgrounds import backgrounds
+from irdrone.evaluation.ledger import size_classes
 from irdrone.evaluation.matching import MIN_IOU, centred_in, label_boxes
 from irdrone.inference import scout
 
@@ -26,7 +27,7 @@ FATES = NOT_PROPOSED, REJECTED, LOOSE, MISNAMED, FOUND = (
     "Other class",
     "Found",
 )
-SIZES = {"under 8 px": 8, "8 to 16 px": 16, "16 to 32 px": 32, "32 px and more": np.inf}
+SIZES = "under 8 px", "8 to 16 px", "16 to 32 px", "32 px and more"
 
 
 def fate(truth: np.ndarray, name: str, candidates: np.ndarray, found: Detections) -> tuple[str, float]:
@@ -41,7 +42,7 @@ def fate(truth: np.ndarray, name: str, candidates: np.ndarray, found: Detections
 
 
 def size_of(xyxy: np.ndarray) -> str:
-    return next(name for name, limit in SIZES.items() if np.sqrt(boxes.areas(xyxy)) < limit)
+    return SIZES[min(size_classes(xyxy), len(SIZES) - 1)]
 
 
 def main() -> None:

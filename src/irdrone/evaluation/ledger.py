@@ -99,7 +99,7 @@ def _detection_rows(batch: Sequence[tuple[Sample, Detections]], first: int, rule
     tables = [np.full(len(found), IGNORED, layout) for _, found in batch]
     for frame, (rows, (sample, found)) in enumerate(zip(tables, batch, strict=True), first):
         rows["frame"], rows["class_id"], rows["confidence"] = frame, found.class_id, found.confidence
-        rows["size"] = _size_classes(found.xyxy)
+        rows["size"] = size_classes(found.xyxy)
         rows["point"] = _outcomes(pair(found.xyxy, found.class_id, sample.labels), sample)[:, None]
     for column, (pair_frames, masks) in rules.items():
         chosen = [index for index, (sample, found) in enumerate(batch) if scorable(sample, found, masks)]
@@ -115,7 +115,7 @@ def _target_rows(batch: Sequence[tuple[Sample, Detections]], first: int) -> np.n
     rows = []
     for frame, (sample, found) in enumerate(batch, first):
         kinds = scorable(sample, found, masks=False), scorable(sample, found, masks=True)
-        sizes = zip(sample.labels, _size_classes(label_boxes(sample.labels)), strict=True)
+        sizes = zip(sample.labels, size_classes(label_boxes(sample.labels)), strict=True)
         rows += [(frame, label.class_id, size, *kinds) for label, size in sizes if not label.crowd]
     return np.array(rows, [*_ROW, ("box", bool), ("mask", bool)])
 
@@ -126,9 +126,9 @@ def _outlined(sample: Sample) -> Sample:
 
 def _outcomes(paired: np.ndarray, sample: Sample) -> np.ndarray:
     """Label indices become size classes. `IGNORED` and `FALSE`, being -2 and -1, index themselves."""
-    return np.append(_size_classes(label_boxes(sample.labels)), [IGNORED, FALSE])[paired]
+    return np.append(size_classes(label_boxes(sample.labels)), [IGNORED, FALSE])[paired]
 
 
-def _size_classes(xyxy: np.ndarray) -> np.ndarray:
+def size_classes(xyxy: np.ndarray) -> np.ndarray:
     # Rounded, so that a 32 px box stays one after a format has stored it as fractions of the frame.
     return np.searchsorted(SIZE_EDGES_PX, np.sqrt(boxes.areas(xyxy)).round(2), side="right")

@@ -18,7 +18,7 @@ from irdrone.datasets.parts import partition
 from irdrone.evaluation.backgrounds import backgrounds
 from irdrone.evaluation.ledger import size_classes
 from irdrone.evaluation.matching import MIN_IOU, centred_in, label_boxes
-from irdrone.inference import scout
+from irdrone.inference.families import family_of, scout
 
 FATES = NOT_PROPOSED, REJECTED, LOOSE, MISNAMED, FOUND = (
     "Not proposed",
@@ -53,14 +53,14 @@ def main() -> None:
     parser.add_argument("--part", default="val", choices=["val", "test"])
     arguments = parser.parse_args()
     detector, dataset = irdrone.Detector(arguments.model), open_dataset(arguments.data, arguments.split)
-    if not detector.card.two_stage:
+    if family_of(detector.card) is not scout:
         parser.error(f"{detector.card.architecture} has no proposer and refiner to tell apart")
     scenes = backgrounds(dataset.samples)
     counts, overlaps = defaultdict(Counter), defaultdict(float)
     for sample, pixels in load_frames(getattr(partition(dataset), arguments.part)):
         grey, truth = detector.card.input_rule(pixels), label_boxes(sample.labels)
         candidates, heat = scout.propose(detector.runtime, grey, detector.conf)
-        found = scout.examine(detector.runtime, grey, candidates, heat, detector.conf)
+        found = scout.refine_candidates(detector.runtime, grey, candidates, heat, detector.conf)
         for label, xyxy in zip(sample.labels, truth, strict=True):
             if label.crowd:
                 continue

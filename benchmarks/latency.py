@@ -15,6 +15,7 @@ import irdrone
 from irdrone.core.yolo_geometry import as_batch
 from irdrone.datasets.records import Dataset
 from irdrone.evaluation.tables import Table, figures
+from irdrone.inference.families import stages_of
 from irdrone.inference.onnx_runtime import onnxruntime
 from irdrone.inference.openvino_runtime import openvino
 
@@ -103,7 +104,7 @@ def detector_contenders(model: str, frames: list[np.ndarray]) -> Iterator[tuple[
     for runtime in ("openvino", "onnxruntime"):
         detector = irdrone.Detector(model, runtime=runtime)
         # OpenVINO compiles again for a size that keeps coming, and scout's refiner for each number of candidates.
-        for frame in frames if detector.card.two_stage and runtime == "openvino" else frames[:10]:
+        for frame in frames if "refine" in stages_of(detector.card) and runtime == "openvino" else frames[:10]:
             detector(frame)
         yield (model, runtime), Contender(lambda frame, run=detector: run(frame).masks, frames, _DETECTOR_TURN_S)
 

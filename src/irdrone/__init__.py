@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from irdrone.core.errors import UsageError as UsageError
     from irdrone.evaluation.evaluate import evaluate as evaluate
     from irdrone.exporting.export import export as export
-    from irdrone.inference.batch import detect as detect
-    from irdrone.inference.demo import demo as demo
     from irdrone.inference.detector import Detector as Detector
     from irdrone.models.catalogue import list_models as list_models
+    from irdrone.pipeline.demo import demo as demo
+    from irdrone.pipeline.files import detect as detect
+    from irdrone.pipeline.track_files import track as track
+    from irdrone.pipeline.tracker import Tracker as Tracker
     from irdrone.research.bench import bench as bench
     from irdrone.research.citations import cite as cite
     from irdrone.research.explain import explain as explain
@@ -27,8 +29,6 @@ if TYPE_CHECKING:
     from irdrone.research.reproduce import reproduce as reproduce
     from irdrone.research.study import Training as Training
     from irdrone.service.run import watch as watch
-    from irdrone.tracking.files import track as track
-    from irdrone.tracking.tracker import Tracker as Tracker
     from irdrone.training.run import train as train
 
 _HOMES = {
@@ -39,20 +39,20 @@ _HOMES = {
     "InputError": "core.errors",
     "IrdroneError": "core.errors",
     "ModelCard": "core.card",
-    "Tracker": "tracking.tracker",
+    "Tracker": "pipeline.tracker",
     "Training": "research.study",
     "UsageError": "core.errors",
     "bench": "research.bench",
     "cite": "research.citations",
     "cross_validate": "research.folds",
-    "demo": "inference.demo",
-    "detect": "inference.batch",
+    "demo": "pipeline.demo",
+    "detect": "pipeline.files",
     "evaluate": "evaluation.evaluate",
     "explain": "research.explain",
     "export": "exporting.export",
     "list_models": "models.catalogue",
     "reproduce": "research.reproduce",
-    "track": "tracking.files",
+    "track": "pipeline.track_files",
     "train": "training.run",
     "watch": "service.run",
 }

@@ -1,16 +1,15 @@
 import json
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
 import irdrone
+from irdrone.core.input_rule import InputRule
 from irdrone.datasets.opening import open_dataset
 from irdrone.datasets.synthetic import scene
 from irdrone.media.images import write_image
 from irdrone.media.video import read_video
-from irdrone.tracking.search import first_look
 
 WORLD, (MASK,) = scene(4, 1, 320, 256, (20, 20))
 FRAMES = [np.roll(WORLD, step, 1) for step in range(24)]
@@ -106,18 +105,23 @@ def test_a_wrong_call_changes_nothing(cli, tmp_path, wrong):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
-@pytest.mark.parametrize("model", [None, Path(__file__).parents[2] / "weights" / "yolo11-au-ir.safetensors"])
-def test_a_first_look_made_ahead_changes_no_result(model):
-    detector = irdrone.Detector(model, conf=None if model is None else 0.01)
-    ahead, plain, seen = irdrone.Tracker(detector), irdrone.Tracker(detector), 0
-    for step, frame in enumerate(FRAMES[:8]):
-        found = ahead.update(frame, step / 25, look=first_look(detector, frame)).found
-        assert found.to_records() == plain.update(frame, step / 25).found.to_records()
-        seen += len(found)
-    assert seen
+def test_stills_that_are_too_few_for_an_alert_get_a_message_that_names_the_rate(cli, tmp_path):
+    (tmp_path / "frames").mkdir()
+    for step in range(10):
+        write_image(tmp_path / "frames" / f"{step}.png", np.roll(WORLD, 6 * step, 1))
+    told = cli("track", "frames")[2]
+    assert ("alert:" in told, "--fps" in told) == (False, True)
+    told = cli("track", "frames", "--fps", 1)[2]
+    assert (told.count("alert:"), "--fps" in told) == (1, False)
 
 
-def test_one_lane_and_two_give_the_same_lines(cli, tmp_path):
+def test_the_input_rule_runs_once_a_frame(tmp_path, monkeypatch):
+    prepare, calls = InputRule.prepare, []
+    monkeypatch.setattr(InputRule, "prepare", lambda *arguments: calls.append(1) or prepare(*arguments))
+    assert irdrone.track(film(tmp_path / "a.mkv")).frames == len(calls) == 24
+
+
+def test_one_thread_and_two_give_the_same_lines(cli, tmp_path):
     film(tmp_path / "a.mkv")
     one, two = (cli("track", "a.mkv", "--threads", threads)[1] for threads in (1, 2))
     assert one == two

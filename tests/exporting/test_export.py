@@ -14,7 +14,7 @@ from irdrone.curation.synth import write_synthetic
 from irdrone.datasets.synthetic import scene
 from irdrone.exporting import formats
 from irdrone.exporting.export import load_source
-from irdrone.inference.finding import find
+from irdrone.inference.families import detect_levels
 
 PAPER_MODEL = Path(__file__).parents[2] / "weights" / "yolo11-au-ir.safetensors"
 FRAME = scene(3, 1, 200, 144, (24, 24))[0]
@@ -51,11 +51,11 @@ def test_every_format_and_precision_finds_what_its_source_does(data, tmp_path, m
     source = irdrone.Detector(model, runtime="torch", conf=0.1)
     expected = source(FRAME)
     for each in (runtime, *([formats.open_written(done.files[-1], "onnxruntime")] if suffix == ".onnx" else [])):
-        found = find(each, FRAME, source.conf)
+        found = detect_levels(each, FRAME, source.conf)
         assert boxes.iou(found.xyxy[:1], expected.xyxy[:1]).item() > 0.8
         assert found.confidence[0] == pytest.approx(expected.confidence[0], abs=0.15 if "int8" in precision else 0.02)
     if precision == "int8":  # Compiling for a size that keeps coming must not change its results.
-        assert len({find(runtime, FRAME, source.conf).confidence.tobytes() for _ in range(11)}) == 1
+        assert len({detect_levels(runtime, FRAME, source.conf).confidence.tobytes() for _ in range(11)}) == 1
     if suffix == ".onnx":
         kinds = {tensor.data_type for tensor in onnx.load(done.files[-1]).graph.initializer}
         assert (onnx.TensorProto.FLOAT16 in kinds) == (precision == "fp16")
@@ -73,7 +73,7 @@ def test_without_data_the_check_is_of_agreement_and_the_file_detects(cli, tmp_pa
 @pytest.mark.parametrize("labelled", [True, False])
 def test_an_export_that_loses_targets_fails_and_leaves_nothing(cli, data, tmp_path, monkeypatch, labelled):
     def blinded(model):
-        bias = next(it for it in model.graph.initializer if it.name == "proposer.maps_out.bias")
+        bias = next(it for it in model.graph.initializer if it.name == "propose/network.proposer.maps_out.bias")
         bias.CopyFrom(onnx.numpy_helper.from_array(np.float32([-30, 0, 0, 0, 0]), bias.name))
         return model
 

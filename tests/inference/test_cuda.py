@@ -14,8 +14,8 @@ from irdrone.core import boxes
 from irdrone.datasets.synthetic import scene
 from irdrone.exporting.export import load_source
 from irdrone.inference import torch_runtime
-from irdrone.inference.batching import Batching
-from irdrone.inference.finding import find
+from irdrone.inference.families import detect_levels
+from irdrone.inference.torch_runtime import Batching
 
 FRAMES = [scene(seed, 1 + seed % 3, 160, 128, (16, 24))[0] for seed in range(6)]
 
@@ -60,9 +60,9 @@ def test_half_precision_and_padded_batches_find_the_same_and_only_repeated_shape
     shapes = []
     monkeypatch.setattr(torch_runtime, "captured", lambda forward, inputs: shapes.append(inputs[0].shape) or forward)
     runtime = torch_runtime.GraphedRuntime(*load_source(None))
-    assert_alike([find(runtime, frame, detector.conf) for frame in FRAMES[:3]], detector.batch(FRAMES[:3]))
+    assert_alike([detect_levels(runtime, frame, detector.conf) for frame in FRAMES[:3]], detector.batch(FRAMES[:3]))
     assert not shapes
-    windows = np.random.default_rng(0).normal(size=(3, 1, 48, 48)).astype(np.float32), np.ones((3, 1), np.float32)
+    windows = np.random.default_rng(0).normal(size=(3, 2, 48, 48)).astype(np.float32), np.ones((3, 1), np.float32)
     assert {len(output) for _ in range(5) for output in runtime.run("refine", *windows)} == {3}
     assert shapes == [(4, 1, 48, 48)]
 
@@ -74,10 +74,12 @@ def test_large_sums_before_batch_norm_do_not_overflow_and_a_true_overflow_is_an_
         conv.weight *= 1e5
         norm.running_mean *= 1e5
         norm.running_var *= 1e10
-    assert_alike([find(torch_runtime.GraphedRuntime(network, card), FRAMES[0], detector.conf)], [detector(FRAMES[0])])
+    assert_alike(
+        [detect_levels(torch_runtime.GraphedRuntime(network, card), FRAMES[0], detector.conf)], [detector(FRAMES[0])]
+    )
     norm.running_var /= 1e14
     with pytest.raises(irdrone.IrdroneError, match="overflows"):
-        find(torch_runtime.GraphedRuntime(network, card), FRAMES[0], detector.conf)
+        detect_levels(torch_runtime.GraphedRuntime(network, card), FRAMES[0], detector.conf)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")

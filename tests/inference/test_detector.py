@@ -10,7 +10,7 @@ import irdrone
 from irdrone.core import boxes
 from irdrone.core.scout_geometry import Window, with_margin
 from irdrone.datasets.synthetic import scene
-from irdrone.inference import scout
+from irdrone.inference.families import scout
 from irdrone.inference.runtimes import BUNDLED
 from irdrone.media.images import write_image
 
@@ -44,9 +44,7 @@ def test_drones_are_boxed_and_outlined(detector):
 def test_many_drones(detector, count):
     frame, masks = scene(count, count, 640 * count // 30, 512, lengths_px=(14, 32))
     assert len(masks) == count
-    overlaps = boxes.iou(boxes_of(masks), detector(frame).xyxy)
-    assert overlaps.max(0).min() >= 0.4
-    assert (overlaps.max(1) >= 0.4).sum() == overlaps.shape[1] >= 0.98 * count
+    assert_found(detector(frame), masks, 0.4)
 
 
 @pytest.mark.parametrize(
@@ -64,9 +62,15 @@ def test_a_drone_half_as_wide_as_a_4k_frame(detector):
     assert boxes.iou(found.xyxy[:1], boxes_of(masks) * 6).item() > 0.6
 
 
+def test_a_3_px_drone(detector):
+    frame, masks = scene(2, 1, lengths_px=(3, 3))
+    found = detector(frame)
+    assert len(found) == 1
+    assert np.abs(boxes.centres(found.xyxy) - boxes.centres(boxes_of(masks))).max() <= 1
+
+
 @pytest.mark.parametrize(("length", "least"), [(3, 8), (5, 19)])
 def test_specks_are_found_where_they_are(detector, length, least):
-    """At 3 px confidences lie around the threshold, so any one speck is a toss-up."""
     scenes = (scene(seed, 1, 160, 128, (length, length)) for seed in range(20))
     offsets = np.concatenate(
         [boxes.centres(detector(it).xyxy) - boxes.centres(boxes_of(masks)) for it, masks in scenes]
@@ -129,7 +133,7 @@ def test_the_refiner_keeps_its_boxes_in_bf16():
 
     refiner = load_model(BUNDLED / "model.safetensors")[0].refiner
     windows = [Window.around(*box) for box in boxes_of(MASKS).tolist()]
-    inputs = torch.tensor(np.array([it.cut(FRAME) for it in windows])), torch.tensor([[it.step] for it in windows])
+    inputs = torch.tensor(np.array([it.cut(FRAME, 2) for it in windows])), torch.tensor([[it.step] for it in windows])
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
         rounded = refiner(*inputs).box.bfloat16()
     assert (rounded - refiner(*inputs).box).abs().max() < 0.25

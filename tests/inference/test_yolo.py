@@ -7,8 +7,8 @@ import pytest
 from irdrone.core.card import ModelCard
 from irdrone.core.input_rule import InputRule
 from irdrone.inference.detector import Detector
-from irdrone.inference.finding import find
-from irdrone.tracking.tracker import Tracker
+from irdrone.inference.families import detect_levels
+from irdrone.pipeline.tracker import Tracker
 
 
 class Rote:
@@ -38,7 +38,7 @@ def test_repeats_are_dropped_within_a_class_and_boxes_stay_in_the_frame():
         (0, 0, 5, 5, 0.1, 0.1),
     ]
     runtime = Rote(rows)
-    found = find(runtime, np.zeros((33, 50), np.uint8), 0.25)
+    found = detect_levels(runtime, np.zeros((33, 50), np.uint8), 0.25)
     assert runtime.images.shape == (1, 3, 64, 64)
     assert found.xyxy.tolist() == [[11, 10, 30, 30], [38, 0, 50, 9], [11, 10, 30, 30], [10, 10, 20, 30]]
     assert found.labels == ["a", "a", "b", "a"]
@@ -57,13 +57,13 @@ def test_a_one_stage_model_can_be_tracked_with_in_colour(monkeypatch):
 
 def test_a_frame_gives_at_most_the_best_300():
     rows = [(x, 0, x + 1, 1, (x + 1) / 400, 0) for x in range(400)]
-    assert find(Rote(rows), np.zeros((1, 400), np.uint8), 0).xyxy[:, 0].tolist() == list(range(399, 99, -1))
+    assert detect_levels(Rote(rows), np.zeros((1, 400), np.uint8), 0).xyxy[:, 0].tolist() == list(range(399, 99, -1))
 
 
 @pytest.mark.parametrize(("size", "shrink"), [(None, 1), (64, 3), (64, 0.5)])
 def test_boxes_and_masks_return_to_the_frames_pixels(size, shrink):
     frame = np.zeros((int(40 * shrink), int(64 * shrink)), np.uint8)
-    found = find(Rote([(4, 2, 40, 36, 1, 0)], input_size=size), frame, 0.5)
+    found = detect_levels(Rote([(4, 2, 40, 36, 1, 0)], input_size=size), frame, 0.5)
     assert found.xyxy.tolist() == [[shrink * it for it in (4, 2, 40, 36)]]
     left, top, right, bottom = (int(shrink * it) for it in (4, 2, 24, 20))
     expected = np.zeros(frame.shape, bool)
@@ -94,7 +94,7 @@ def test_a_huge_frame_is_seen_in_parts_and_each_target_is_found_once():
     frame = np.zeros((3000, 4000), np.uint8)
     for x1, y1, x2, y2 in placed:
         frame[y1:y2, x1:x2] = 1
-    found = find(Blobs(), frame, 0.01)
+    found = detect_levels(Blobs(), frame, 0.01)
     assert (sorted(found.xyxy.tolist()), found.height, found.width) == (sorted(placed), 3000, 4000)
     assert [[it.x, it.y] for it in found.mask_crops] == found.xyxy[:, :2].tolist()
 
@@ -102,6 +102,6 @@ def test_a_huge_frame_is_seen_in_parts_and_each_target_is_found_once():
 @pytest.mark.parametrize(("colour", "seen"), [(True, [200, 100, 0]), (False, [119] * 3)])
 def test_colour_reaches_only_a_model_that_learned_it(colour, seen):
     runtime = Rote([(0, 0, 1, 1, 0, 0)], input_rule=InputRule(colour=colour))
-    find(runtime, runtime.card.input_rule(np.full((9, 9, 4), (200, 100, 0, 255), np.uint8)), 0.5)
+    detect_levels(runtime, runtime.card.input_rule(np.full((9, 9, 4), (200, 100, 0, 255), np.uint8)), 0.5)
     assert runtime.images[0, :, 5, 5].tolist() == pytest.approx(seen, abs=1)
     assert runtime.card.input_rule(np.full((9, 9, 3), 7, np.uint8)).shape == (9, 9)

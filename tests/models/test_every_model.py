@@ -15,10 +15,10 @@ from irdrone.datasets.records import Label
 from irdrone.exporting.tracing import save_onnx, trace
 from irdrone.models.architectures import ARCHITECTURES
 from irdrone.models.weights import save_model
-from irdrone.training.lessons import Moment
-from irdrone.training.optimiser import Muon
+from irdrone.training.optimisers import Muon
 from irdrone.training.recipe import Recipe
-from irdrone.training.yolo.lessons import YoloLessons
+from irdrone.training.task import Progress
+from irdrone.training.yolo.task import YoloTask
 from irdrone.training.yolo.truth import Placement, Truth
 
 STEPS, SEEDS = 40, 10
@@ -31,13 +31,13 @@ FRAME[9:12, 41:44] = 255
 LABELS = Label(SPECK, 0), Label(SHAPE, 1, Mask.from_full(OUTLINE).to_rle(64, 64))
 
 
-class OneBatch(YoloLessons):
+class OneBatch(YoloTask):
     def __init__(self, network, name, frames, labels):
         super().__init__(network, ARCHITECTURES[name].class_loss, 10)
         self.images = torch.from_numpy(np.array(frames))[:, None].repeat(1, 3, 1, 1)
         self.truth = Truth.of(list(Placement(0, np.ones(2), np.zeros(2), np.array([0, 0, 64, 64])).carry(labels, 0)))
 
-    def _losses(self, rng, moment):
+    def _losses(self, rng, progress):
         return self._learn(self.images, self.truth)[1]
 
 
@@ -49,12 +49,12 @@ def overfit(card, seed):
             layer.momentum = 0.3  # Statistics must keep up with so short a run.
         if isinstance(layer, torch.nn.Dropout2d):
             layer.p = 0
-    lessons = OneBatch(network, card.architecture, [FRAME, EMPTY], LABELS)
+    task = OneBatch(network, card.architecture, [FRAME, EMPTY], LABELS)
     optimiser, rng = Muon(network, Recipe(steps=STEPS, rate=0.03), block=64), np.random.default_rng(0)
-    for moment in (Moment(step, step / STEPS) for step in range(STEPS)):
-        losses = lessons(rng, moment)
+    for progress in (Progress(step, step / STEPS) for step in range(STEPS)):
+        losses = task(rng, progress)
         (sum(losses.values()) + 3 * losses["class"]).backward()
-        optimiser.step(moment)
+        optimiser.step(progress)
     return network.eval()
 
 
@@ -97,7 +97,7 @@ def test_it_finds_the_shape_and_the_3_px_target_and_nothing_in_the_empty_image(l
 def test_a_batch_without_targets_gives_every_parameter_a_finite_gradient(learned):
     card = learned[1]
     network = ARCHITECTURES[card.architecture].build(2, card.masks)
-    losses = OneBatch(network, card.architecture, [EMPTY, 0 * EMPTY], [])(np.random.default_rng(0), Moment(0, 0))
+    losses = OneBatch(network, card.architecture, [EMPTY, 0 * EMPTY], [])(np.random.default_rng(0), Progress(0, 0))
     assert [name for name, value in losses.items() if value] == ["class"]
     sum(losses.values()).backward()
     assert all(it.grad.isfinite().all() for it in network.parameters() if it.requires_grad)

@@ -1,4 +1,4 @@
-"""The retraining script, with synthetic stand-ins for both datasets."""
+"""The retraining script, with synthetic stand-ins for the datasets."""
 
 import csv
 import importlib
@@ -27,24 +27,30 @@ def script(monkeypatch):
 
 
 def test_runs_follow_one_another_and_an_earlier_result_is_never_passed_off(script, tmp_path, monkeypatch):
-    def split(data, counts, file):
-        csv.writer(file).writerows([("image", "split"), *((it.name, it.part) for it in open_dataset(data).samples)])
+    def listed(data):
+        return "image,split\n" + "".join(f"{it.name},{it.part}\n" for it in open_dataset(data).samples)
 
     def run(out, *steps):
-        monkeypatch.setattr(sys, "argv", list(map(str, ["train", "bundled", *sets, out, "--steps", *steps])))
+        monkeypatch.setattr(sys, "argv", list(map(str, ["train", "bundled", data, out, "--steps", *steps])))
         script.main()
 
-    monkeypatch.setattr(script.thin_clips, "write_split", split)
-    sets = [write_synthetic(tmp_path / name, frames=14, width=96, height=96) for name in ("a", "b")]
+    monkeypatch.setattr(script.thin_clips, "write_split", lambda data, counts, file: file.write(listed(data)))
+    monkeypatch.setattr(script, "write_clip_split", lambda clips, out: out.write_text(listed(clips)))
+    data = tmp_path / "data"
+    for name in ("sidd", "halmstad", "anti-uav410", "anti-uav-stills"):
+        write_synthetic(data / name, frames=14, width=96, height=96)
+    (data / "hit-uav" / "JPEGImages").mkdir(parents=True)
+    write_image(data / "hit-uav" / "JPEGImages" / "a.png", clutter(1))
     run(tmp_path / "out", 1, 1)
     first, second = irdrone.Detector(tmp_path / "out" / "bundled-2").card.commands
     assert "--model scout" in first
     assert "bundled-1" in second and "--negatives" in second
+    assert all(it.loose for one in open_dataset(tmp_path / "out" / "stills").samples for it in one.labels)
     with pytest.raises(irdrone.IrdroneError, match="steps"):
         run(tmp_path / "out", 2, 1)
     with pytest.raises(irdrone.IrdroneError, match="inside"):
-        run(sets[0] / "out", 1)
-    assert not (sets[0] / "out").exists()
+        run(data / "out", 1)
+    assert not (data / "out").exists()
 
 
 def test_halmstads_parts_are_those_that_the_figures_are_for(script, real_data):

@@ -18,16 +18,16 @@ from irdrone.media.addresses import locate
 from irdrone.media.images import read_image
 from irdrone.media.live import End, LiveSource
 from irdrone.media.video import WebmWriter, read_video
+from irdrone.pipeline.freeze import Freeze
+from irdrone.pipeline.tracker import Tracker
 from irdrone.service import camera as camera_module
 from irdrone.service.archive import Archive
 from irdrone.service.footage import Clip, Footage, Shot
-from irdrone.service.freeze import Freeze
 from irdrone.service.geometry import direction_deg, watched
 from irdrone.service.journal import Journal
 from irdrone.service.negatives import frames_of
 from irdrone.service.site import StorageSettings, Zone
 from irdrone.service.store import Store
-from irdrone.tracking.tracker import Tracker
 
 LEFT, RIGHT = ([(x, 0), (x + 0.5, 0), (x + 0.5, 1), (x, 1)] for x in (0, 0.5))
 
@@ -165,8 +165,8 @@ def test_directions(point, view, expected):
 def test_a_frozen_picture_is_noticed_through_h264_and_a_still_scene_is_not(tmp_path, need, sky):
     need("ffmpeg")
     repeating = [frame for frame in sky for _ in range(3)]  # As a 9 Hz sensor is streamed.
-    video, freeze = encode(repeating * 4 + sky[:1] * 150 + sky, tmp_path / "clip.mkv", 25), Freeze(2)
-    frozen = [freeze.update(frame.pixels[..., 0], frame.time_s) for frame in read_video(video)]
+    video, freeze = encode(repeating * 4 + sky[:1] * 150 + sky, tmp_path / "clip.mkv", 25), Freeze()
+    frozen = [freeze.update(frame.pixels[..., 0], frame.time_s) or freeze.frozen_s >= 2 for frame in read_video(video)]
     assert not any(frozen[:165]) and all(frozen[215:270]) and not frozen[-1]
 
 

@@ -19,8 +19,8 @@ from irdrone.datasets.synthetic import clutter
 from irdrone.inference.runtimes import BUNDLED
 from irdrone.media.images import read_image, write_image
 from irdrone.models.weights import read_tensors, save_model
+from irdrone.training.initialisation import build_network, load_parent
 from irdrone.training.loop import Loop
-from irdrone.training.starting_point import build_network, load_parent
 
 # A run that saves at every step, checks that its processes hold the same weights, and leaves out the export.
 QUICK_RUN = """
@@ -31,7 +31,7 @@ real_step = run.Loop._step
 
 def step_in_unison(loop, *arguments):
     losses = real_step(loop, *arguments)
-    assert len(loop._team.gather(loop._network.proposer.maps_out.weight.detach()).unique(dim=0)) == 1
+    assert len(loop._context.gather(loop._network.proposer.maps_out.weight.detach()).unique(dim=0)) == 1
     return losses
 
 run.Loop._step = step_in_unison
@@ -95,13 +95,13 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(data, tmp_path, 
 
     write_image(tmp_path / "clutter.png", clutter(0))
     assert [process.wait() for process in start("whole")] == [0] * processes
-    team = start("broken")
+    context = start("broken")
     while (
         not (tmp_path / "broken" / "checkpoint.safetensors").exists() or checkpoint(tmp_path / "broken")[1]["step"] < 4
     ):
-        assert team[0].poll() is None
+        assert context[0].poll() is None
         time.sleep(0.05)
-    for process in team:
+    for process in context:
         process.kill()
         process.wait()
     assert checkpoint(tmp_path / "broken")[1]["step"] < 12
@@ -207,10 +207,10 @@ def test_a_teacher_lends_its_refiner_and_only_the_proposer_learns(cli, data, tmp
     assert journal["validations"][-1]["f1"] > 0.5
     assert "teacher" in cli(*call, "scout-fast", "--resume")[2]
 
-    # A trained pupil keeps its own proposer, and both histories.
+    # A trained student keeps its own proposer, and both histories.
     card = irdrone.train(data, tmp_path / "again", model="bundled-fast", teacher=path, steps=1, rate=1e-9)
-    kept, (pupil, earlier) = checkpoint(tmp_path / "again")[0], load_parent("bundled-fast")
-    for name, value in pupil.proposer.named_parameters():
+    kept, (student, earlier) = checkpoint(tmp_path / "again")[0], load_parent("bundled-fast")
+    for name, value in student.proposer.named_parameters():
         torch.testing.assert_close(kept[f"best.proposer.{name}"], value)
     assert torch.equal(kept["best.refiner.classes_out.weight"], teacher["refiner.classes_out.weight"])
     assert card.architecture == "scout-fast"
@@ -225,6 +225,6 @@ def test_a_teacher_lends_its_refiner_and_only_the_proposer_learns(cli, data, tmp
         ("--model scout --teacher bundled", "bird, helicopter, and the data's drone"),
     ],
 )
-def test_a_teacher_must_suit_its_pupil(cli, data, tmp_path, arguments, cause):
+def test_a_teacher_must_suit_its_student(cli, data, tmp_path, arguments, cause):
     status, _, error = cli("train", data, "--steps", 1, "--out", tmp_path, *arguments.split())
     assert (status, cause in error) == (2, True)

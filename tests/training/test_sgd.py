@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch import nn
 
-from irdrone.training.lessons import Moment
+from irdrone.training.optimisers import Sgd
 from irdrone.training.recipe import choose_recipe
-from irdrone.training.sgd import Sgd
+from irdrone.training.task import Progress
 
 
 def paper(family):
@@ -18,13 +18,13 @@ def test_the_schedule_is_the_papers():
     sgd = Sgd(nn.Linear(1, 1), paper("s-drone-yolo"), 1)
 
     def at(epoch):
-        return sgd.schedule(Moment(round(400 * epoch), epoch / 250))
+        return sgd.schedule(Progress(round(400 * epoch), epoch / 250))
 
     assert at(0) == pytest.approx((0, 0.1, 0.8, 1))
     rate = 0.01 * (0.99 * (1 - 1 / 250) + 0.01)
     assert at(1.8) == pytest.approx((0.6 * rate, 0.04 + 0.6 * rate, 0.32 + 0.6 * 0.937, 5))
     assert at(125.9) == pytest.approx((0.00505, 0.00505, 0.937, 8))
-    assert Sgd(nn.Linear(1, 1), paper("yolo11-au-ir"), 2).schedule(Moment(9999, 0.99))[::3] == pytest.approx(
+    assert Sgd(nn.Linear(1, 1), paper("yolo11-au-ir"), 2).schedule(Progress(9999, 0.99))[::3] == pytest.approx(
         (1.99e-4, 2)
     )
 
@@ -41,7 +41,7 @@ def test_updates_are_torchs_nesterov_sgd_on_clipped_sums_and_are_averaged(scale)
     for update in range(2001, 2004):
         for batch in torch.randn(4, 16, 3):
             (scale * ours(batch).exp().mean()).backward()
-            sgd.step(Moment(5000, 0.5))
+            sgd.step(Progress(5000, 0.5))
             (16 * scale * theirs(batch).exp().mean()).backward()
         assert (nn.utils.clip_grad_norm_(theirs.parameters(), 10) > 10) == (scale > 1)
         reference.step()

@@ -8,7 +8,7 @@ import typer
 
 def demo(out: Annotated[Path, typer.Option(help="The picture to write.")] = Path("irdrone-demo.png")) -> None:
     """Run the bundled model on a synthetic thermal scene and write a picture."""
-    from irdrone.inference.demo import DRONES, demo
+    from irdrone.pipeline.demo import DRONES, demo
 
     found = demo(out)
     print(f"The scene is synthetic, with {DRONES} drones drawn in. The bundled model found {len(found)}:")

@@ -22,7 +22,7 @@ def detect(
     device: DeviceOption = "cpu",
 ) -> None:
     """Find and outline drones in images and videos."""
-    from irdrone.inference.batch import detect
+    from irdrone.pipeline.files import detect
 
     summary = detect(
         sources,

@@ -23,7 +23,7 @@ def evaluate(
     report: Annotated[Path | None, typer.Option(help="An HTML file to write, with plots and pictures.")] = None,
     alert_conf: options.AlertConfOption = None,
     motion: options.MotionOption = True,
-    fps: options.FpsOption = 25.0,
+    fps: options.FpsOption = None,
     false_alerts_per_hour: Annotated[
         float | None, typer.Option(help="On labelled video, choose the --alert-conf that keeps to this budget.")
     ] = None,

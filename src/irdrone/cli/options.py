@@ -18,8 +18,10 @@ DeviceOption = Annotated[str, typer.Option(help="cpu, or cuda to run on a GPU wi
 AlertConfOption = Annotated[
     float | None, typer.Option(help="How sure a track must be to raise its alert, 0 to 1.", show_default="0.9")
 ]
-MotionOption = Annotated[bool, typer.Option(help="Also look for targets that only their motion reveals.")]
-FpsOption = Annotated[float, typer.Option(help="The frame rate of clips that are folders of images.")]
+MotionOption = Annotated[bool, typer.Option(help="Show the model how each frame differs from the remembered scene.")]
+FpsOption = Annotated[
+    float | None, typer.Option(help="The frame rate of clips that are folders of images.", show_default="25")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SplitOption = Annotated[Path | None, typer.Option(help="A CSV file that puts images or clips in train, val and test.")]
 ClassMapOption = Annotated[

@@ -20,19 +20,19 @@ def track(
     mot: Annotated[Path | None, typer.Option(help="Write a MOT text file per clip into this folder.")] = None,
     alert_conf: options.AlertConfOption = None,
     motion: options.MotionOption = True,
-    fps: options.FpsOption = 25.0,
+    fps: options.FpsOption = None,
     conf: options.ConfOption = None,
     runtime: options.RuntimeOption = None,
     threads: options.ThreadsOption = None,
     device: options.DeviceOption = "cpu",
 ) -> None:
     """Follow targets through video, and raise one alert per drone."""
-    from irdrone.tracking.events import Event
-    from irdrone.tracking.files import track
+    from irdrone.pipeline.track_files import track
+    from irdrone.tracking.alerts import Event
 
     def tell(source: Path, event: Event) -> None:
-        if event.event == "alert":
-            say(f"alert: {event.label} #{event.track_id} at {event.time:.2f} s in {source}")
+        if event.event != "track_ended":
+            say(f"{event.event}: {event.label} #{event.track_id} at {event.time:.2f} s in {source}")
 
     summary = track(
         sources,
@@ -52,5 +52,6 @@ def track(
         device=device,
     )
     failed = f"; {len(summary.errors)} failed" if summary.errors else ""
-    say(f"files: {summary.files}{failed}; frames: {summary.frames}; alerts: {summary.alerts}")
+    cautions = f"; cautions: {summary.cautions}" if summary.cautions else ""
+    say(f"files: {summary.files}{failed}; frames: {summary.frames}; alerts: {summary.alerts}{cautions}")
     raise typer.Exit(1 if summary.errors else 0)

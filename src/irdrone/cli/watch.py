@@ -62,5 +62,5 @@ def _given(**values: Any) -> dict[str, Any]:
 
 def _tell(record: dict[str, Any]) -> None:
     if record["event"] not in ("heartbeat", "track_ended"):
-        detail = f"{record['label']} #{record['track_id']}" if record["event"] == "alert" else record.get("reason")
+        detail = f"{record['label']} #{record['track_id']}" if "track_id" in record else record.get("reason")
         say(f"{record['utc']} {record['event']}: {record['source']}{f': {detail}' if detail else ''}")

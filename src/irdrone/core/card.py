@@ -8,7 +8,7 @@ from irdrone.core.errors import InputError
 from irdrone.core.input_rule import InputRule
 
 CARD_KEY = "irdrone_card"
-CARD_VERSION = 1
+CARD_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class ModelCard:
         commands: the commands that trained it, oldest first; more than one after fine-tuning.
         training: the budget spent and the validation figures.
         input_size: the length that a frame's longer side is resized to, or None if frames keep their size.
+        channels: 2 for a model that takes a frame's residual beside its levels, and 1 for one that does not.
     """
 
     architecture: str
@@ -37,11 +38,7 @@ class ModelCard:
     commands: tuple[str, ...] = ()
     training: dict[str, Any] = field(default_factory=dict)
     input_size: int | None = None
-
-    @property
-    def two_stage(self) -> bool:
-        """Whether this is `scout`, which proposes and then refines. The papers' models have one stage."""
-        return self.architecture in ("scout", "scout-fast")
+    channels: int = 1
 
     def to_json(self) -> str:
         return json.dumps({"version": CARD_VERSION, **asdict(self)}, ensure_ascii=False)
@@ -54,7 +51,7 @@ class ModelCard:
         try:
             fields = json.loads(text)
             version = fields.pop("version")
-            if version == CARD_VERSION:
+            if version in (1, CARD_VERSION):  # Version 1 has no `channels`.
                 fields |= {key: tuple(item) for key, item in fields.items() if isinstance(item, list)}
                 fields["input_rule"] = InputRule(**fields["input_rule"])
                 return cls(**fields)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +12,27 @@ from irdrone.core.errors import InputError
 MAX_PIXELS = 50_000_000
 OVER_THE_LIMIT = f"is over the limit of {MAX_PIXELS // 1_000_000} million pixels"
 _KNOTS = 32
+_MOST_BOOST = 4.0
+# A residual is a frame less its remembered scene, stored as uint8: RESIDUAL_ZERO + RESIDUAL_GAIN × grey levels.
+RESIDUAL_ZERO, RESIDUAL_GAIN = 128, 2
+
+
+class Prepared(NamedTuple):
+    """A frame after the input rule.
+
+    Attributes:
+        levels: what the networks see, (H, W) or in colour (H, W, 3) uint8.
+        grey: their luminance.
+        counts: the frame at its own depth, without gaps or dead pixels: float32, or `grey` itself for an 8-bit frame.
+        levels_per_count: the slope of the stretch from the one to the other.
+        boost: how much further a difference of counts can be stretched before its noise shows.
+    """
+
+    levels: np.ndarray
+    grey: np.ndarray
+    counts: np.ndarray
+    levels_per_count: float = 1.0
+    boost: float = 1.0
 
 
 def check_size(width: int, height: int) -> None:
@@ -39,16 +61,20 @@ class InputRule:
 
         With `colour`, an 8-bit frame whose channels differ gives (H, W, 3).
         """
+        return self.prepare(frame).levels
+
+    def prepare(self, frame: np.ndarray) -> Prepared:
+        """The levels, and what a scene memory needs beside them."""
         _check_frame(frame)
-        if self.colour and frame.dtype == np.uint8 and _has_colour(frame):
-            return np.ascontiguousarray(frame[..., :3])
         if frame.dtype == np.uint8:
-            return np.ascontiguousarray(as_grey(frame))
+            grey = np.ascontiguousarray(as_grey(frame))
+            in_colour = self.colour and _has_colour(frame)
+            return Prepared(np.ascontiguousarray(frame[..., :3]) if in_colour else grey, grey, grey)
         with np.errstate(over="ignore"):  # A float64 no-data marker becomes infinite, and is filled in like NaN.
             levels = as_grey(frame.astype(np.float32, order="C"))
         return self._stretch(_fill_gaps(levels) if frame.dtype.kind == "f" else levels, frame.dtype.kind != "f")
 
-    def _stretch(self, levels: np.ndarray, whole_counts: bool) -> np.ndarray:
+    def _stretch(self, levels: np.ndarray, whole_counts: bool) -> Prepared:
         # The range comes from the median-filtered frame, which dead pixels, rows and columns cannot reach.
         smooth = _median(levels)
         residual = cv2.absdiff(levels, smooth)
@@ -57,7 +83,8 @@ class InputRule:
         noise = max(noise, 0.25 if whole_counts else abs(float(sample[len(sample) // 2])) * 1e-6, 1e-30)
 
         low, high = cv2.minMaxLoc(smooth)[:2]
-        knots, reach, widest = np.zeros(0), 0.0, self.max_span_noises * max(noise, _quantum(sample) / 4)
+        grain = max(noise, _quantum(sample) / 4)
+        knots, reach, widest = np.zeros(0), 0.0, self.max_span_noises * grain
         if high - low > widest:
             knots = sample[np.arange(1, 2 * _KNOTS, 2) * len(sample) // (2 * _KNOTS)].astype(np.float64)
             reach = max(widest / 8, 4 * float(np.median(np.diff(knots))))
@@ -71,10 +98,11 @@ class InputRule:
         levels[rows[dead], columns[dead]] = smooth[rows[dead], columns[dead]]
 
         if len(source) > 2:
-            levels = np.interp(levels, source, shortened).astype(np.float32)
+            curved = np.interp(levels, source, shortened).astype(np.float32)
         else:
-            levels -= (low + high - span) / 2
-        return cv2.convertScaleAbs(np.clip(levels, 0, span, out=levels), alpha=255 / span)
+            curved = levels - (low + high - span) / 2
+        grey = cv2.convertScaleAbs(np.clip(curved, 0, span, out=curved), alpha=255 / span)
+        return Prepared(grey, grey, levels, 255 / span, min(max(span / 255 / grain, 1), _MOST_BOOST))
 
 
 def _sample(smooth: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,7 @@
-"""The grids of `scout`'s two networks, shared by training and inference."""
+"""The grids of `scout`'s two networks, shared by training and inference.
+
+`planes` are a frame's (H, W) uint8 levels or, where its scene is known, (H, W, 2) levels and residual.
+"""
 
 import math
 from collections.abc import Iterator
@@ -7,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from irdrone.core.input_rule import RESIDUAL_GAIN, RESIDUAL_ZERO
 from irdrone.core.resample import resample, shrink
 
 STRIDE = 8  # Pixels per cell of the proposer's maps.
@@ -15,6 +19,8 @@ MARGIN = 2  # The stem is unpadded, so frames come with this many pixels more on
 LARGEST = 80  # The proposer finds targets up to this long; larger ones are found in shrunken copies.
 WINDOW = 48  # The side of the refiner's input and of its mask.
 TILE = 2176  # A longer side is scanned in parts, as the proposer's memory grows with its input.
+# The residual of a frame whose scene is unknown. Unlike zero, it cannot be taken for a scene in which nothing stirs.
+UNKNOWN = RESIDUAL_ZERO - 16
 _REACH = 64  # No cell of the maps sees further than this.
 
 
@@ -30,27 +36,35 @@ class Window(NamedTuple):
         side = 1.5 * max(x2 - x1, y2 - y1) + 14
         return cls((x1 + x2 - side) / 2, (y1 + y2 - side) / 2, side / WINDOW)
 
-    def cut(self, grey: np.ndarray) -> np.ndarray:
-        """(1, WINDOW, WINDOW) float32 at a standard contrast. The 6 grey levels keep a flat patch flat."""
-        pixels = resample(grey, *self, WINDOW, WINDOW)
-        mean, deviation = cv2.meanStdDev(pixels)
-        return (pixels[None] - np.float32(mean.item())) / np.float32(deviation.item() + 6)
+    def cut(self, planes: np.ndarray, channels: int) -> np.ndarray:
+        """(channels, WINDOW, WINDOW) float32 at a standard contrast. The few added levels keep a flat patch flat.
+
+        The residual centres on 0.5, and is 0 where the scene is unknown.
+        """
+        pixels = resample(planes, *self, WINDOW, WINDOW)
+        means, deviations = (it.ravel().tolist() for it in cv2.meanStdDev(pixels))
+        window = np.zeros((channels, WINDOW, WINDOW), np.float32)
+        window[0] = ((pixels if planes.ndim == 2 else pixels[..., 0]) - np.float32(means[0])) / (deviations[0] + 6)
+        if planes.ndim == 3:
+            window[1] = (pixels[..., 1] - np.float32(RESIDUAL_ZERO)) / (deviations[1] + 3 * RESIDUAL_GAIN) + 0.5
+        return window
 
 
-def pyramid(grey: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+def pyramid(planes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """The frame and ever smaller copies, each with its scale, down to one that holds a target of half the frame."""
     scale = 1
-    yield scale, grey
-    while max(grey.shape) > 1.6 * LARGEST and min(grey.shape) >= GRANULE:
-        grey = shrink(shrink(grey, 2), 3)  # Halving is OpenCV's fast path.
+    yield scale, planes
+    while max(planes.shape[:2]) > 1.6 * LARGEST and min(planes.shape[:2]) >= GRANULE:
+        planes = shrink(shrink(planes, 2), 3)  # Halving is OpenCV's fast path.
         scale *= 6
-        yield scale, grey
+        yield scale, planes
 
 
-def with_margin(grey: np.ndarray) -> np.ndarray:
-    """The proposer's input for a frame, (1, 1, H, W)."""
-    bottom, right = (MARGIN + -side % GRANULE for side in grey.shape)
-    return cv2.copyMakeBorder(grey, MARGIN, bottom, MARGIN, right, cv2.BORDER_REPLICATE)[None, None]
+def with_margin(planes: np.ndarray) -> np.ndarray:
+    """The proposer's input: (1, 1, H, W) for levels alone, and (1, H, W, 2) with a residual."""
+    bottom, right = (MARGIN + -side % GRANULE for side in planes.shape[:2])
+    padded = cv2.copyMakeBorder(planes, MARGIN, bottom, MARGIN, right, cv2.BORDER_REPLICATE)
+    return padded[None, None] if planes.ndim == 2 else padded[None]
 
 
 def tile_spans(length: int) -> Iterator[tuple[slice, slice, slice]]:

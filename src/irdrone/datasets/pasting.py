@@ -1,5 +1,8 @@
-"""Moving a target from one scene to another."""
+"""Taking a target out of its scene, to measure it or to put it into another."""
 
+import math
+
+import cv2
 import numpy as np
 
 _MARGIN_PX = 3
@@ -26,3 +29,16 @@ def paste(grey: np.ndarray, patch: np.ndarray, left: int, top: int) -> np.ndarra
     inside = patch[max(-top, 0) :, max(-left, 0) :][: region.shape[0], : region.shape[1]]
     region[:] = np.clip(np.rint(region + inside), 0, 255)
     return pasted
+
+
+def total_brightness(grey: np.ndarray, xyxy: np.ndarray) -> tuple[float, float]:
+    """What a bright or dark target adds up to over its background, and the share of that which may be noise."""
+    patch = np.ascontiguousarray(lift(grey, xyxy)[0])
+    if min(patch.shape) < 4:
+        return 1.0, 1.0
+    darkest, brightest = cv2.minMaxLoc(patch)[:2]
+    peak = brightest if brightest > -darkest else darkest
+    above = cv2.threshold(patch * math.copysign(1, peak) - abs(peak) / 4, 0, 0, cv2.THRESH_TOZERO)[1]
+    total = cv2.sumElems(above)[0] + 1
+    noise = (cv2.norm(patch[1]) + cv2.norm(patch[-2])) / (2 * math.sqrt(patch.shape[1]))
+    return total, noise * math.sqrt(cv2.countNonZero(above)) / total

@@ -17,9 +17,9 @@ def scene(
     """
     rng = np.random.default_rng(seed)
     rows = np.linspace(0, 1, height, dtype=np.float32)[:, None]
-    frame = rng.uniform(35, 60) + 45 * rows + 7 * _texture(rng, width, height, 200, 40)
-    ridge = rng.uniform(0.74, 0.82) + 0.025 * _texture(rng, width, 1, 260, 20)
-    frame = np.where(rows > ridge, 112 + 7 * _texture(rng, width, height, 90, 10), frame).astype(np.float32)
+    frame = rng.uniform(35, 60) + 45 * rows + 7 * texture(rng, width, height, 200, 40)
+    ridge = rng.uniform(0.74, 0.82) + 0.025 * texture(rng, width, 1, 260, 20)
+    frame = np.where(rows > ridge, 112 + 7 * texture(rng, width, height, 90, 10), frame).astype(np.float32)
     for left in rng.integers(0, width, width // 70).tolist():
         top = int(height * rng.uniform(0.82, 0.95))
         _building(frame, rng, left, top, int(rng.integers(25, 70)), height - top, rng.uniform(125, 175), 14)
@@ -48,7 +48,7 @@ def clutter(seed: int, width: int = 640, height: int = 512) -> np.ndarray:
     """An (H, W) uint8 frame with no drone: a heap of walls, windows, wheels, poles, foliage and lettering."""
     rng = np.random.default_rng(seed)
     base, contrast = rng.uniform(70, 150), rng.uniform(18, 60)
-    frame = base + 0.4 * contrast * _texture(rng, width, height, 200, 20)
+    frame = base + 0.4 * contrast * texture(rng, width, height, 200, 20)
     for size in np.sort(np.exp(rng.uniform(np.log(7), np.log(220), rng.integers(150, 600))))[::-1].tolist():
         x, y = int(rng.integers(-20, width)), int(rng.integers(-20, height))
         wide, tall = (max(2, int(size * rng.uniform(0.25, 1))) for _ in range(2))
@@ -66,14 +66,14 @@ def clutter(seed: int, width: int = 640, height: int = 512) -> np.ndarray:
         elif kind < 0.97:
             region = frame[max(y, 0) : max(y + tall, 0), max(x, 0) : max(x + wide, 0)]
             if region.size:
-                leaves = _texture(rng, region.shape[1], region.shape[0], 16, 2)
+                leaves = texture(rng, region.shape[1], region.shape[0], 16, 2)
                 np.copyto(region, level + 0.3 * contrast * leaves, where=leaves > -0.3)
         else:
             text = "".join(map(chr, rng.integers(43, 91, rng.integers(2, 9))))
             ink = np.zeros(frame.shape, np.uint8)
             cv2.putText(ink, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.35, 0.9), 255)
             frame[ink > 127] = level + 2 * contrast
-    frame += 0.2 * contrast * _texture(rng, width, height, 60, 4)
+    frame += 0.2 * contrast * texture(rng, width, height, 60, 4)
     return _through_camera(frame, rng, rng.uniform(0.6, 1.5))
 
 
@@ -89,13 +89,14 @@ def overlay(seed: int, width: int = 640, height: int = 512) -> tuple[np.ndarray,
                 font = int(rng.choice([cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX]))
                 cv2.putText(ink, text, (x, y), font, rng.uniform(0.3, 0.75), 255)
             else:
-                _reticle(ink, rng, x + 24, y)
+                reticle(ink, rng, x + 24, y)
             levels[max(row - 24, 0) : row + 56, column - 8 : column + 104] = rng.choice([0, 200, 235, 255, 255])
     return ink > 127, levels
 
 
-def _reticle(ink: np.ndarray, rng: np.random.Generator, x: int, y: int) -> None:
-    arm, line, kind = int(rng.integers(4, 22)), int(rng.choice([1, 1, 2])), rng.random()
+def reticle(ink: np.ndarray, rng: np.random.Generator, x: int, y: int, longest_arm_px: int = 22) -> None:
+    """Draw a crosshair or an open reticle around a point, in 255."""
+    arm, line, kind = int(rng.integers(4, longest_arm_px)), int(rng.choice([1, 1, 2])), rng.random()
     gap = int(rng.choice([0, 0, 1, 2])) * arm // 4
     for across, down in ((1, 0), (0, 1), (-1, 0), (0, -1)):
         if kind < 0.75:
@@ -108,7 +109,7 @@ def _reticle(ink: np.ndarray, rng: np.random.Generator, x: int, y: int) -> None:
         cv2.circle(ink, (x, y), int(arm * rng.uniform(0.5, 1)), 255, line)
 
 
-def _texture(rng: np.random.Generator, width: int, height: int, coarsest_px: float, finest_px: float) -> np.ndarray:
+def texture(rng: np.random.Generator, width: int, height: int, coarsest_px: float, finest_px: float) -> np.ndarray:
     """Smooth noise of about unit spread, with detail between the two sizes."""
     total, cell, weight = np.zeros((height, width), np.float32), coarsest_px, 0.9
     while cell >= finest_px:

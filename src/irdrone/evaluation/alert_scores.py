@@ -1,12 +1,13 @@
 """How well alerts do their job. A drone here is a labelled object of any alert class."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
 from irdrone.evaluation.clips import Clip
+from irdrone.tracking.alerts import AlertPolicy
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class AlertScores:
         false_alerts: those on anything but a drone.
         median_time_to_alert_s: from a drone's first labelled frame; None if none was alerted.
         other_clips: clips without a drone.
+        drones_noticed: those with an alert or a caution.
+        other_cautions: cautions on anything but a drone.
     """
 
     alert_conf: float
@@ -31,12 +34,16 @@ class AlertScores:
     drone_clips_alerted: int
     other_clips: int
     other_clips_alerted: int
+    drones_noticed: int
+    other_cautions: int
 
 
 class _Rise(NamedTuple):
-    """A track reaches a new height of threat, on this drone or on none."""
+    """A track reaches a new height of threat, or first becomes a suspect, on this drone or on none."""
 
+    track_id: int
     threat: float
+    suspect: bool
     time_s: float
     drone: int | None
 
@@ -51,12 +58,12 @@ class AlertLedger:
     def at(self, alert_conf: float) -> AlertScores:
         tally: Counter[str] = Counter()
         waits_s: list[float] = []
-        for first_seen_s, tracks in self._clips:
-            alerts = [
-                next(it for it in rises if it.threat >= alert_conf)
-                for rises in tracks
-                if rises[-1].threat >= alert_conf
-            ]
+        for first_seen_s, rises in self._clips:
+            policy = AlertPolicy(alert_conf)
+            raised = [(name, it) for it in rises if (name := policy.decide(it.track_id, it.threat, it.suspect))]
+            alerts = [it for name, it in raised if name == "alert"]
+            tally["noticed"] += len({it.drone for _, it in raised} - {None})
+            tally["other cautions"] += sum(name == "caution" and it.drone is None for name, it in raised)
             on_drones = sorted((it for it in alerts if it.drone is not None), key=lambda it: -it.time_s)
             first = {it.drone: it.time_s - first_seen_s[it.drone] for it in on_drones if it.drone is not None}
             waits_s += first.values()
@@ -78,6 +85,8 @@ class AlertLedger:
             tally["drone clips alerted"],
             tally["other clips"],
             tally["other clips alerted"],
+            tally["noticed"],
+            tally["other cautions"],
         )
 
     def within(self, false_alerts_per_hour: float, usual: float) -> AlertScores:
@@ -91,20 +100,21 @@ class AlertLedger:
 
 
 def duration_s(clip: Clip) -> float:
-    frames = len(clip.moments)
-    return (clip.moments[-1].time_s - clip.moments[0].time_s) * frames / (frames - 1)
+    count = len(clip.frames)
+    return (clip.frames[-1].time_s - clip.frames[0].time_s) * count / (count - 1)
 
 
-def _rises(clip: Clip, alert_classes: Collection[str]) -> tuple[dict[int, float], list[list[_Rise]]]:
+def _rises(clip: Clip, alert_classes: Collection[str]) -> tuple[dict[int, float], list[_Rise]]:
     first_seen_s: dict[int, float] = {}
-    tracks: dict[int, list[_Rise]] = defaultdict(list)
-    for time_s, truths, reports in clip.moments:
+    highest: dict[tuple[int, bool], float] = {}
+    rises = []
+    for time_s, truths, reports in clip.frames:
         for truth in truths:
             if truth.label in alert_classes:
                 first_seen_s.setdefault(truth.identity, time_s)
         for report in reports:
-            rises = tracks[report.track_id]
-            if not rises or report.threat > rises[-1].threat:
+            if report.threat > highest.get((report.track_id, report.suspect), -1):
+                highest[report.track_id, report.suspect] = report.threat
                 drone = next((identity for identity in report.on if identity in first_seen_s), None)
-                rises.append(_Rise(report.threat, time_s, drone))
-    return first_seen_s, list(tracks.values())
+                rises.append(_Rise(report.track_id, report.threat, report.suspect, time_s, drone))
+    return first_seen_s, rises

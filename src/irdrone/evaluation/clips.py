@@ -1,6 +1,5 @@
 """Running a tracker over labelled clips, and pairing what it reports with the labels."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,13 +10,15 @@ import numpy as np
 
 from irdrone.core import boxes
 from irdrone.core.detections import Detections
+from irdrone.core.transform import Transform
 from irdrone.datasets.frames import load_frames
 from irdrone.datasets.records import Label, Sample
 from irdrone.evaluation.matching import centred_in
+from irdrone.evaluation.playback import position
 from irdrone.media.video import read_video
-from irdrone.tracking.camera import Move
-from irdrone.tracking.linker import Linker
-from irdrone.tracking.tracker import Tracker
+from irdrone.pipeline.tracker import Tracker
+from irdrone.tracking.config import TrackerConfig
+from irdrone.tracking.manager import TrackManager
 
 _SHORTEST_CLIP = 10
 
@@ -38,9 +39,10 @@ class Report(NamedTuple):
     xyxy: tuple[float, ...]
     threat: float
     on: tuple[int, ...]
+    suspect: bool = False
 
 
-class Moment(NamedTuple):
+class ClipFrame(NamedTuple):
     time_s: float
     truths: list[Truth]
     reports: list[Report]
@@ -51,7 +53,7 @@ class Clip:
     """What was labelled and what was reported in each frame of a recording."""
 
     name: str
-    moments: list[Moment] = field(default_factory=list)
+    frames: list[ClipFrame] = field(default_factory=list)
 
 
 def whole_clips(samples: Sequence[Sample]) -> list[list[Sample]]:
@@ -64,13 +66,8 @@ def whole_clips(samples: Sequence[Sample]) -> list[list[Sample]]:
         frames
         for frames in recordings.values()
         if len(frames) >= _SHORTEST_CLIP
-        and all(_position(later) - _position(earlier) == 1 for earlier, later in pairwise(frames))
+        and all(position(later) - position(earlier) == 1 for earlier, later in pairwise(frames))
     ]
-
-
-def _position(sample: Sample) -> int:
-    """A frame's index in its video, or the last number in its image's name."""
-    return int(["0", *re.findall(r"\d+", sample.path.stem)][-1]) if sample.frame is None else sample.frame
 
 
 def follow(samples: Sequence[Sample], classes: Sequence[str], tracker: Tracker, fps: float) -> Clip:
@@ -81,11 +78,12 @@ def follow(samples: Sequence[Sample], classes: Sequence[str], tracker: Tracker, 
         found, ignored = update.found, [label.xyxy for label in sample.labels if label.crowd]
         assert found.track_id is not None
         reports = []
-        for box, number, label, threat in zip(found.xyxy, found.track_id, found.labels, update.threat, strict=True):
+        columns = found.xyxy, found.track_id, found.labels, update.threat, update.suspect
+        for box, number, label, threat, suspect in zip(*columns, strict=True):
             on = tuple(truths[index].identity for index in _boxes_around(box, [truth.xyxy for truth in truths]))
             if on or not _boxes_around(box, ignored):
-                reports.append(Report(int(number), label, tuple(box.tolist()), float(threat), on))
-        clip.moments.append(Moment(time_s, truths, reports))
+                reports.append(Report(int(number), label, tuple(box.tolist()), float(threat), on, bool(suspect)))
+        clip.frames.append(ClipFrame(time_s, truths, reports))
     return clip
 
 
@@ -98,17 +96,15 @@ class Identities:
         self._classes = tuple(classes)
         self._given = all(label.track_id is not None for labels in frames for label in labels)
         self._lone = all(len({label.class_id for label in labels}) == len(labels) for labels in frames)
-        self._linker = Linker()
+        self._manager = TrackManager(TrackerConfig())
         self._numbers: dict[object, int] = {}
 
     def truths(self, sample: Sample, time_s: float) -> list[Truth]:
         labels = _objects(sample)
         keys: list[object] = [(label.class_id, label.track_id if self._given else None) for label in labels]
         if not (self._given or self._lone):
-            self._linker.advance(time_s, Move())
-            sightings = self._linker.link(as_detections(sample, self._classes), np.full(len(labels), 2.0))
-            self._linker.confirm(sightings)
-            for track, index, _ in sightings:
+            self._manager.predict(time_s, Transform())
+            for track, index in self._manager.update(as_detections(sample, self._classes), np.full(len(labels), 2.0)):
                 keys[index] = track
         return [
             Truth(self._numbers.setdefault(key, len(self._numbers)), self._classes[label.class_id], label.xyxy)

@@ -22,11 +22,10 @@ from irdrone.evaluation.papers_ap import PAPERS_CONF
 from irdrone.evaluation.scores import Scores, score
 from irdrone.evaluation.video import VideoSettings, score_video
 from irdrone.inference.detector import Detector
-from irdrone.inference.finding import find
-from irdrone.inference.lanes import Lanes
+from irdrone.inference.families import detect_levels
+from irdrone.inference.pool import DetectorPool, in_order, one_opencv_thread
 from irdrone.inference.stages import Runtime
-from irdrone.inference.workers import in_order, one_opencv_thread
-from irdrone.tracking.files import DEFAULT_FPS
+from irdrone.pipeline.track_files import DEFAULT_FPS
 
 
 def evaluate(
@@ -39,7 +38,7 @@ def evaluate(
     report: str | Path | None = None,
     alert_conf: float | None = None,
     motion: bool = True,
-    fps: float = DEFAULT_FPS,
+    fps: float | None = None,
     false_alerts_per_hour: float | None = None,
     **settings: Any,
 ) -> Analysis:
@@ -59,9 +58,9 @@ def evaluate(
     """
     if part not in (None, "all", *PARTS):
         raise UsageError(f"the part is train, val, test or all, not {part!r}")
-    tracking = VideoSettings(alert_conf, motion, fps, false_alerts_per_hour)
-    lanes = Lanes(detector, **settings)
-    detector = lanes.ready
+    tracking = VideoSettings(alert_conf, motion, DEFAULT_FPS if fps is None else fps, false_alerts_per_hour)
+    pool = DetectorPool(detector, **settings)
+    detector = pool.ready
     dataset = open_dataset(data, split, class_map)
     for note in dataset.notes:
         say(note)
@@ -76,9 +75,9 @@ def evaluate(
 
     def detect(frame: tuple[Sample, np.ndarray]) -> tuple[Sample, Detections]:
         conf = min(PAPERS_CONF, detector.conf)
-        return frame[0], lanes.run(lambda it, levels: find(it.runtime, levels, conf), card.input_rule(frame[1]))
+        return frame[0], pool.run(lambda it, levels: detect_levels(it.runtime, levels, conf), card.input_rule(frame[1]))
 
-    results = in_order(detect, tracked(load_frames(samples), len(samples), "scoring"), lanes.count)
+    results = in_order(detect, tracked(load_frames(samples), len(samples), "scoring"), pool.count)
     with one_opencv_thread():
         analysis, mistakes = analyse(results, card.classes, detector.conf, backgrounds(dataset.samples))
     analysis = replace(analysis, video=video)
@@ -93,10 +92,14 @@ def evaluate(
     return analysis
 
 
-def score_frames(runtime: Runtime, frames: Iterable[tuple[Sample, np.ndarray]], threshold: float) -> Scores:
-    """The headline figures alone, for samples whose class ids are the model's, and their pixels."""
-    conf, rule = min(SCORING_CONF, threshold), runtime.card.input_rule
-    return score(((sample, find(runtime, rule(pixels), conf)) for sample, pixels in frames), threshold)
+def score_frames(
+    runtime: Runtime, frames: Iterable[tuple[Sample, np.ndarray, np.ndarray | None]], threshold: float
+) -> Scores:
+    """The headline figures alone, for samples whose class ids are the model's, their levels and their residuals."""
+    conf = min(SCORING_CONF, threshold)
+    return score(
+        ((sample, detect_levels(runtime, levels, conf, residual)) for sample, levels, residual in frames), threshold
+    )
 
 
 def _choose(dataset: Dataset, part: str | None, card: ModelCard) -> tuple[str, Sequence[Sample]]:

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from irdrone.core.errors import InputError
-from irdrone.inference.finding import find
+from irdrone.inference.families import detect_levels, stages_of
 from irdrone.inference.runtimes import open_runtime
-from irdrone.inference.stages import Runtime, stages_of
+from irdrone.inference.stages import Runtime
 
 RULE, BEFORE, BETWEEN, AFTER, WHOLE = "input rule", "before", "between", "after", "whole frame"
 _MOST_BYTES = 256 << 20
@@ -33,7 +33,7 @@ class Stopwatch:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self.name, self.card = runtime, runtime.name, runtime.card
-        first, *later = stages_of(self.card)
+        first, *later = self.networks = [name for name, it in stages_of(self.card).items() if not it.video]
         self._stages = [RULE, BEFORE, first, *([BETWEEN] if later else []), *later, AFTER]
 
     def detect(self, frame: np.ndarray) -> int:
@@ -43,7 +43,7 @@ class Stopwatch:
         self._mark = time.perf_counter()
         levels = self.card.input_rule(frame)
         self._lap(RULE)
-        found = find(self, levels, self.card.threshold)
+        found = detect_levels(self, levels, self.card.threshold)
         self._lap(AFTER)
         return len(found)
 
@@ -113,7 +113,7 @@ def measure(bare: Runtime, frames: list[str], warmup: int, runs: int) -> dict[st
     return {
         "runtime": bare.name,
         "stages": {stage: spread([lap[stage] for lap in laps]) for stage in laps[0]},
-        "calls_per_frame": {stage: calls[stage] / runs for stage in stages_of(bare.card)},
+        "calls_per_frame": {stage: calls[stage] / runs for stage in watch.networks},
         "detections_per_frame": detections / runs,
         "cpu_percent": cpu_percent,
         "peak_memory_mb": peak_mb,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from irdrone.core import boxes
-from irdrone.evaluation.clips import Clip, Moment
+from irdrone.evaluation.clips import Clip, ClipFrame
 
 NOTHING = "background"
 
@@ -32,20 +32,20 @@ class TrackScores:
 
 
 def score_tracks(clips: Sequence[Clip], alert_classes: Collection[str]) -> TrackScores:
-    moments = [moment for clip in clips for moment in clip.moments]
+    frames = [frame for clip in clips for frame in clip.frames]
     drones = held = strays = 0
-    for _, truths, reports in moments:
+    for _, truths, reports in frames:
         wanted = {truth.identity for truth in truths if truth.label in alert_classes}
         claims = [wanted.intersection(report.on) for report in reports if report.label in alert_classes]
         drones, held, strays = drones + len(wanted), held + len(set().union(*claims)), strays + claims.count(set())
-    boxes_in_all = sum(len(moment.truths) + len(moment.reports) for moment in moments)
+    boxes_in_all = sum(len(frame.truths) + len(frame.reports) for frame in frames)
     states = [accuracy for clip in clips if (accuracy := _state_accuracy(clip, alert_classes)) is not None]
     return TrackScores(
         sum(map(_identity_switches, clips)),
         2 * sum(map(_identity_hits, clips)) / boxes_in_all if boxes_in_all else None,
         float(np.mean(states)) if states else None,
         held / drones if drones else None,
-        strays / len(moments),
+        strays / len(frames),
     )
 
 
@@ -54,8 +54,8 @@ def track_confusion(clips: Sequence[Clip]) -> dict[str, dict[str, int]]:
     that never had a track counts under `background`."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for clip in clips:
-        classes = {truth.identity: truth.label for moment in clip.moments for truth in moment.truths}
-        reports = [report for moment in clip.moments for report in moment.reports]
+        classes = {truth.identity: truth.label for frame in clip.frames for truth in frame.truths}
+        reports = [report for frame in clip.frames for report in frame.reports]
         seen_on: dict[int, Counter[str]] = defaultdict(Counter)
         for report in reports:
             seen_on[report.track_id][classes[report.on[0]] if report.on else NOTHING] += 1
@@ -68,7 +68,7 @@ def track_confusion(clips: Sequence[Clip]) -> dict[str, dict[str, int]]:
 
 def _identity_hits(clip: Clip) -> int:
     """IDTP: the frames that objects share with their tracks, under the best one-to-one pairing of the two."""
-    shared = Counter((it, report.track_id) for moment in clip.moments for report in moment.reports for it in report.on)
+    shared = Counter((it, report.track_id) for frame in clip.frames for report in frame.reports for it in report.on)
     if not shared:
         return 0
     rows, columns = (np.unique(ids, return_inverse=True)[1] for ids in zip(*shared, strict=True))
@@ -81,8 +81,8 @@ def _identity_switches(clip: Clip) -> int:
     """CLEAR MOT's: an object keeps its last track while that is on it, and any other pairing is a switch."""
     last: dict[int, int] = {}
     switches = 0
-    for moment in clip.moments:
-        pairs = [(it, report.track_id, rank) for report in moment.reports for rank, it in enumerate(report.on)]
+    for frame in clip.frames:
+        pairs = [(it, report.track_id, rank) for report in frame.reports for rank, it in enumerate(report.on)]
         objects, tracks = set(), set()
         for identity, track_id, _ in sorted(pairs, key=lambda pair: (last.get(pair[0]) != pair[1], pair[2])):
             if identity not in objects and track_id not in tracks:
@@ -94,13 +94,13 @@ def _identity_switches(clip: Clip) -> int:
 
 
 def _state_accuracy(clip: Clip, alert_classes: Collection[str]) -> float | None:
-    drones = {truth.identity for moment in clip.moments for truth in moment.truths if truth.label in alert_classes}
-    return float(np.mean([_state(moment, alert_classes) for moment in clip.moments])) if len(drones) == 1 else None
+    drones = {truth.identity for frame in clip.frames for truth in frame.truths if truth.label in alert_classes}
+    return float(np.mean([_state(frame, alert_classes) for frame in clip.frames])) if len(drones) == 1 else None
 
 
-def _state(moment: Moment, alert_classes: Collection[str]) -> float:
-    truth = [truth.xyxy for truth in moment.truths if truth.label in alert_classes]
-    claims = [report for report in moment.reports if report.label in alert_classes]
+def _state(frame: ClipFrame, alert_classes: Collection[str]) -> float:
+    truth = [truth.xyxy for truth in frame.truths if truth.label in alert_classes]
+    claims = [report for report in frame.reports if report.label in alert_classes]
     if not (truth and claims):
         return float(not truth and not claims)
     return boxes.iou(np.array([max(claims, key=lambda report: report.threat).xyxy]), np.array(truth)).item()

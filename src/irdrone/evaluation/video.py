@@ -15,8 +15,9 @@ from irdrone.evaluation.alert_scores import AlertLedger, AlertScores
 from irdrone.evaluation.clips import Clip, follow, whole_clips
 from irdrone.evaluation.track_scores import TrackScores, score_tracks, track_confusion
 from irdrone.inference.detector import Detector
-from irdrone.tracking.files import DEFAULT_FPS, check_fps
-from irdrone.tracking.tracker import Tracker, checked_alert_conf
+from irdrone.pipeline.track_files import DEFAULT_FPS, check_fps
+from irdrone.pipeline.tracker import Tracker
+from irdrone.tracking.alerts import checked_alert_conf
 
 _CLIP_LAYOUTS = ("anti-uav", "box-lines", "halmstad", "mot")  # Numbered images in the others may be unrelated.
 _APPARENT_SIZES = {"over 32 px": 32, "16 to 32 px": 16, "under 16 px": 0}
@@ -104,7 +105,7 @@ def score_clips(clips: Sequence[Clip], alert_classes: Collection[str], alert_con
 
 
 def _apparent_size(clip: Clip) -> str:
-    xyxy = np.array([truth.xyxy for moment in clip.moments for truth in moment.truths])
+    xyxy = np.array([truth.xyxy for frame in clip.frames for truth in frame.truths])
     if not len(xyxy):
         return "empty"
     length_px = np.median(boxes.sizes(xyxy).max(1))

@@ -14,6 +14,7 @@ def video_tables(video: VideoScores | None) -> list[Table]:
     if video.within_budget:
         alerts.append(_alert_row("all, within the budget", video.within_budget))
     header = ["alert conf", "drones alerted", "median s", "repeats", "false", "per hour", "other clips alerted"]
+    header += ["drones alerted or cautioned", "other cautions"]
     tables = [Table([f"Alerts in {60 * video.overall.hours:.1f} min", *header], alerts)]
 
     tracks = []
@@ -40,4 +41,6 @@ def _alert_row(name: str, it: AlertScores) -> list[str]:
         str(it.false_alerts),
         f"{it.false_alerts_per_hour:.1f}",
         f"{it.other_clips_alerted} of {it.other_clips}",
+        f"{it.drones_noticed} of {it.drones}",
+        str(it.other_cautions),
     ]

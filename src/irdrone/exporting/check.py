@@ -17,7 +17,7 @@ from irdrone.evaluation.coco_ap import SCORING_CONF
 from irdrone.evaluation.ledger import SIZE_EDGES_PX, Ledger, record
 from irdrone.evaluation.scores import score
 from irdrone.evaluation.tables import Table, figures
-from irdrone.inference.finding import find
+from irdrone.inference.families import detect_levels
 from irdrone.inference.stages import Runtime
 
 AP_BUDGET, RECALL_BUDGET = 0.01, 0.03
@@ -97,8 +97,8 @@ def compare(
     card, before, after = source.card, [], []
     for sample, pixels in frames:
         levels, conf = card.input_rule(pixels), min(SCORING_CONF, card.threshold)
-        before.append((sample, find(source, levels, conf)))
-        after.append((sample, find(export, levels, conf)))
+        before.append((sample, detect_levels(source, levels, conf)))
+        after.append((sample, detect_levels(export, levels, conf)))
     rows = _recalls(record(before), record(after), card.threshold, budget)
     if not any(row.source for row in rows):
         return Check(words, False, _agreement(before, after, card.threshold, budget, words))

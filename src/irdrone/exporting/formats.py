@@ -10,6 +10,7 @@ import torch
 from irdrone.core.card import CARD_KEY, ModelCard
 from irdrone.exporting.precisions import dynamically_quantised, halved, quantised
 from irdrone.exporting.tracing import examples_for, quiet, save_onnx, trace
+from irdrone.inference.families import stages_of
 from irdrone.inference.runtimes import open_runtime
 from irdrone.inference.stages import Runtime
 from irdrone.inference.torch_runtime import TorchRuntime
@@ -62,7 +63,7 @@ def open_written(path: Path, runtime: str | None = None) -> Runtime:
 
 def _write_torchscript(path: Path, network: Network, card: ModelCard, dynamic: bool) -> None:
     """Each stage becomes a method of its name. Freezing folds BatchNorm."""
-    examples = examples_for(card)
+    examples = {name: examples_for(stage) for name, stage in stages_of(card).items()}
     with quiet(), torch.no_grad():
         network = copy.deepcopy(network).eval()
         if dynamic:

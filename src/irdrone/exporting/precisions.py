@@ -10,13 +10,9 @@ import onnx
 
 import irdrone.inference.onnx_runtime  # noqa: F401 (switches telemetry off before the quantiser loads the library)
 from irdrone.core.card import ModelCard
-from irdrone.core.scout_geometry import with_margin
-from irdrone.core.yolo_geometry import as_batch
-from irdrone.exporting.tracing import proposer_nodes, quiet, stem_of
-from irdrone.inference.stages import IDLE_INPUTS
-from irdrone.models.scout import LEVELS_PER_UNIT
-
-_WEIGHTED = ("Conv", "ConvTranspose")
+from irdrone.exporting.families import WEIGHTED, exporter_of
+from irdrone.exporting.tracing import quiet
+from irdrone.inference.families import stages_of
 
 
 def halved(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -30,36 +26,37 @@ def halved(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def quantised(model: onnx.ModelProto, card: ModelCard, patches: Iterable[np.ndarray]) -> onnx.ModelProto:
-    """The model in INT8, calibrated on uint8 patches. scout's refiner is left out, as its boxes would loosen."""
+    """The model in INT8, calibrated on uint8 patches."""
     from onnxruntime import quantization
 
-    graph = model.graph
-    if card.two_stage:
-        feeds = (IDLE_INPUTS | {"frames": with_margin(patch)} for patch in patches)
-        nodes = [node for node in proposer_nodes(graph) if "maps" not in node.output]
-        kinds = ["Conv", "Relu", "Add", "Resize", "Transpose"]
-        unrounded = []
-        ranges = {stem_of(graph).input[0]: (0, 255 / LEVELS_PER_UNIT)}
-    else:
-        feeds = ({"images": as_batch(patch)} for patch in patches)
-        nodes, kinds, unrounded = _body(graph), list(_WEIGHTED), list(_WEIGHTED)
-        ranges = {next(node for node in nodes if node.op_type == "Conv").input[0]: (0, 1)}
+    exporter, stages = exporter_of(card), stages_of(card)
+    idle = {name: least for stage in stages.values() for name, least in stage.inputs.items()}
+    fed = {name: feed for name, feed in exporter.feeds.items() if name in stages}
+    feeds = (idle | {next(iter(stages[name].inputs)): feed(it) for name, feed in fed.items()} for it in patches)
+    nodes, overrides = [], {}
+    for name in fed:
+        branch = [node for node in _body(model.graph) if node.name.startswith(f"{name}/")]
+        nodes += branch[:-1] if exporter.float_head else branch
+        stem = next(node for node in branch if node.op_type == "Conv")
+        overrides[stem.input[0]] = [{"rmin": np.float32(0), "rmax": np.float32(exporter.input_top)}]
 
     class Feed(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
             return next(feeds, None)
 
-    overrides = {name: [{"rmin": np.float32(low), "rmax": np.float32(high)}] for name, (low, high) in ranges.items()}
     return _through_file(
         quantization.quantize_static,
         model,
         calibration_data_reader=Feed(),
-        op_types_to_quantize=kinds,
+        op_types_to_quantize=list(exporter.kinds),
         nodes_to_quantize=[node.name for node in nodes],
         per_channel=True,
         reduce_range=True,  # CPUs without VNNI overflow on 8-bit weights.
         activation_type=quantization.QuantType.QUInt8,
-        extra_options={"TensorQuantOverrides": overrides, "OpTypesToExcludeOutputQuantization": unrounded},
+        extra_options={
+            "TensorQuantOverrides": overrides,
+            "OpTypesToExcludeOutputQuantization": list(exporter.unrounded),
+        },
     )
 
 
@@ -83,7 +80,7 @@ def _body(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     needed: set[str] = set()
     nodes = []
     for node in reversed(graph.node):
-        if node.op_type in _WEIGHTED or needed.intersection(node.output):
+        if node.op_type in WEIGHTED or needed.intersection(node.output):
             needed.update(node.input)
             nodes.append(node)
     return nodes[::-1]

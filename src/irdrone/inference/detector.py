@@ -8,10 +8,9 @@ import numpy as np
 
 from irdrone.core.detections import Detections
 from irdrone.core.errors import InputError, UsageError
-from irdrone.inference.batching import MOST_CALLS
-from irdrone.inference.finding import find
+from irdrone.inference.families import detect_levels
 from irdrone.inference.runtimes import open_runtime
-from irdrone.inference.workers import in_order
+from irdrone.inference.stages import MOST_CALLS
 
 
 class Detector:
@@ -47,12 +46,14 @@ class Detector:
     def __call__(self, frame: np.ndarray | str | Path) -> Detections:
         """Detect in an image file, or in an (H, W), RGB or RGBA array of any integer or float type."""
         pixels = _only_page(frame) if isinstance(frame, str | Path) else np.asarray(frame)
-        return find(self.runtime, self.card.input_rule(pixels), self.conf)
+        return detect_levels(self.runtime, self.card.input_rule(pixels), self.conf)
 
     def batch(self, frames: Iterable[np.ndarray | str | Path]) -> list[Detections]:
         """The results of several frames, in order. On CUDA, frames of one size share passes of the networks."""
         if self.device == "cpu":
             return list(map(self, frames))
+        from irdrone.inference.pool import in_order
+
         # Copied, since a camera may fill the same array again while its frame waits.
         return list(in_order(self, map(copy, frames), MOST_CALLS))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from irdrone.core.card import CARD_KEY, ModelCard
 from irdrone.core.errors import InputError
-from irdrone.inference.stages import IDLE_INPUTS, stages_of
+from irdrone.inference.families import stages_of
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library loads.
 
@@ -32,7 +32,7 @@ class OnnxRuntime:
             raise InputError(f"{path}: not a readable ONNX file") from error
         self.card = ModelCard.from_json(self._session.get_modelmeta().custom_metadata_map.get(CARD_KEY), path)
         self._stages = stages_of(self.card)
-        self._idle = IDLE_INPUTS if self.card.two_stage else {}
+        self._idle = {name: least for stage in self._stages.values() for name, least in stage.inputs.items()}
 
     def run(self, stage: str, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         names = self._stages[stage]

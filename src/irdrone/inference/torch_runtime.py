@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,13 +13,12 @@ from torch import Tensor, nn
 
 from irdrone.core.card import ModelCard
 from irdrone.core.errors import IrdroneError, UsageError
-from irdrone.inference.batching import Batching
-from irdrone.inference.recurrence import Recurrence
-from irdrone.inference.stages import Runtime
+from irdrone.inference.stages import MOST_CALLS, Recurrence, Runtime
 from irdrone.models.blocks import folded
 from irdrone.models.weights import load_model
 
 _CALLS_BEFORE_CAPTURE, _MOST_GRAPHS, _MOST_COUNTED, _WARM_UPS = 3, 24, 256, 3
+_MOST_VALUES = MOST_CALLS * 3 * 640 * 640  # In a batch's first input, so that large frames do not exhaust memory.
 _CAPTURING = threading.Lock()  # torch allows one capture at a time in a process.
 _Pass = Callable[..., Sequence[Tensor]]
 
@@ -106,3 +107,49 @@ def captured(forward: _Pass, examples: list[Tensor]) -> _Pass:
         return outputs
 
     return replay
+
+
+class _Call(NamedTuple):
+    stage: str
+    inputs: tuple[np.ndarray, ...]
+    outputs: Future[Sequence[np.ndarray]]
+
+
+class Batching:
+    """Runs `runtime` on one batch at a time. Calls that arrive meanwhile form the next; none waits for company."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.name, self.card, self._runtime = runtime.name, runtime.card, runtime
+        self._waiting: list[_Call] = []
+        self._turn = threading.Lock()
+
+    def run(self, stage: str, *inputs: np.ndarray) -> Sequence[np.ndarray]:
+        mine = _Call(stage, inputs, Future())
+        self._waiting.append(mine)
+        with self._turn:
+            while not mine.outputs.done():
+                self._answer(self._next_batch())
+        return mine.outputs.result()
+
+    def _next_batch(self) -> list[_Call]:
+        """The oldest call and those like it. Other threads only append, so the indices hold."""
+        first, waiting = self._waiting[0], self._waiting.copy()
+        kind = first.stage, first.inputs[0].shape[1:]
+        alike = [at for at, call in enumerate(waiting) if (call.stage, call.inputs[0].shape[1:]) == kind]
+        chosen = alike[: min(max(_MOST_VALUES // first.inputs[0].size, 1), MOST_CALLS)]
+        for at in reversed(chosen):
+            del self._waiting[at]
+        return [waiting[at] for at in chosen]
+
+    def _answer(self, calls: list[_Call]) -> None:
+        try:
+            joined = (np.concatenate(parts) for parts in zip(*(call.inputs for call in calls), strict=True))
+            outputs, start = self._runtime.run(calls[0].stage, *joined), 0
+        except BaseException as error:  # Every caller in the batch must hear of it.
+            for call in calls:
+                call.outputs.set_exception(error)
+            return
+        for call in calls:
+            end = start + len(call.inputs[0])
+            call.outputs.set_result([output[start:end] for output in outputs])
+            start = end

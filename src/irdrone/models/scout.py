@@ -1,12 +1,14 @@
 """`scout`: a cheap scan of the whole frame, then a close look at each candidate."""
 
+import copy
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from irdrone.core.scout_geometry import WINDOW
+from irdrone.core.scout_geometry import UNKNOWN, WINDOW, pyramid, with_margin
 
 LEVELS_PER_UNIT = 32  # Grey levels to one unit of the proposer's input.
 
@@ -26,12 +28,12 @@ def _doubled(features: Tensor) -> Tensor:
 
 
 class Proposer(nn.Module):
-    """Grey levels 0..255, (B, 1, 16h + 4, 16w + 4), to the (B, 5, 2h, 2w) maps that `find_peaks` reads."""
+    """Grey levels 0..255, (B, channels, 16h + 4, 16w + 4), to the (B, 5, 2h, 2w) maps that `find_peaks` reads."""
 
-    def __init__(self, light: bool = False) -> None:
+    def __init__(self, light: bool, channels: int) -> None:
         super().__init__()
         fine, middle, coarse = (32, 32, 64) if light else (24, 48, 96)
-        self.stem = _conv(1, 32, 8, 4, padding=0)
+        self.stem = _conv(channels, 32, 8, 4, padding=0)
         self.stride4 = nn.Identity() if light else _conv(32, fine)
         self.stride8 = nn.Sequential(_conv(fine, middle, stride=2), _conv(middle, middle))
         self.stride16 = nn.Sequential(_conv(middle, coarse, stride=2), _conv(coarse, coarse))
@@ -50,7 +52,7 @@ class Proposer(nn.Module):
         return self.maps_out(self.merge(fine + _doubled(self.lateral(self.stride16(fine)))))
 
 
-class Verdict(NamedTuple):
+class RefinerOutput(NamedTuple):
     """What the refiner makes of N windows."""
 
     target: Tensor  # (N,) logit that the window is centred on a target.
@@ -62,13 +64,13 @@ class Verdict(NamedTuple):
 
 
 class Refiner(nn.Module):
-    """(N, 1, WINDOW, WINDOW) windows and their (N, 1) steps, in frame pixels per window pixel, to a `Verdict`."""
+    """Looks closely at (N, channels, WINDOW, WINDOW) windows, given their (N, 1) frame pixels per window pixel."""
 
     positions: Tensor
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, channels: int) -> None:
         super().__init__()
-        self.stride2 = nn.Sequential(_conv(1, 32, 4, 2), _conv(32, 32))
+        self.stride2 = nn.Sequential(_conv(channels, 32, 4, 2), _conv(32, 32))
         self.stride4 = nn.Sequential(_conv(32, 64, stride=2), _conv(64, 64))
         self.stride8 = _conv(64, 96, stride=2)
         self.scale_in = nn.Linear(1, 96)
@@ -86,7 +88,7 @@ class Refiner(nn.Module):
         self.quality_out = nn.Linear(64, 1)
         self.register_buffer("positions", torch.arange(WINDOW) + 0.5 - WINDOW / 2, persistent=False)
 
-    def forward(self, windows: Tensor, steps: Tensor, outlined: int | None = None) -> Verdict:
+    def forward(self, windows: Tensor, steps: Tensor, outlined: int | None = None) -> RefinerOutput:
         """Training passes `outlined` to get boxes, qualities and masks for only that many leading windows."""
         fine = self.stride2(windows)
         middle = self.stride4(fine)
@@ -109,30 +111,52 @@ class Refiner(nn.Module):
         size = (box[:, 2:] - box[:, :2]).clamp(min=1)
         doubt = (10 * spread / torch.cat([size, size], 1)).clamp(max=5).detach()
         quality = self.quality_out(self.judge(torch.cat([summary[:outlined], doubt], 1)))
-        return Verdict(self.target_out(summary)[:, 0], self.classes_out(summary), box, quality[:, 0], mask, edges)
+        return RefinerOutput(self.target_out(summary)[:, 0], self.classes_out(summary), box, quality[:, 0], mask, edges)
 
 
 class Scout(nn.Module):
-    """Both networks. `forward` runs each on its own input: they share a file, not a tensor."""
+    """Both networks. They share a file, not a tensor. With two `channels`, the second is the residual."""
 
-    def __init__(self, classes: int, light: bool = False) -> None:
+    def __init__(self, classes: int, light: bool = False, channels: int = 2) -> None:
         super().__init__()
-        self.proposer = Proposer(light)
-        self.refiner = Refiner(classes)
+        self.channels = channels
+        self.proposer = Proposer(light, channels)
+        self.refiner = Refiner(classes, channels)
+
+    def for_stage(self, stage: str) -> "Scout":
+        """The cheapest network that computes this stage as this one does in evaluation mode."""
+        if stage != "propose" or self.channels == 1:
+            return self
+        still = copy.deepcopy(self)
+        still.channels, filters = 1, still.proposer.stem.get_parameter("0.weight")
+        # An unknown scene's residual is the same everywhere, so its filters come to a bias.
+        bias = filters.data[:, 1].sum((1, 2)) * UNKNOWN / LEVELS_PER_UNIT
+        still.proposer.stem.get_buffer("1.running_mean").sub_(bias)
+        filters.data = filters.data[:, :1].clone()
+        return still
+
+    def usual_calls(self, side: int) -> list[tuple[str, list[tuple[int, ...]]]]:
+        """The stages that a square video frame with four candidates takes, each with the shapes of its inputs."""
+        levels = (with_margin(level) for _, level in pyramid(np.zeros((side, side, 2), np.uint8)))
+        scans = [("propose_video", [level.shape]) for level in levels]
+        return [*scans, ("refine", [(4, self.channels, WINDOW, WINDOW), (4, 1)])]
 
     def propose(self, frames: Tensor) -> tuple[Tensor, ...]:
-        return (self.proposer(frames.float()),)
+        """Maps for (B, 1, H, W) levels alone."""
+        planes = functional.pad(frames.float(), (0, 0, 0, 0, 0, self.channels - 1), value=UNKNOWN)
+        return (self.proposer(planes),)
+
+    def propose_video(self, planes: Tensor) -> tuple[Tensor, ...]:
+        """Maps for (B, H, W, 2) levels and residuals."""
+        return (self.proposer(planes.float().permute(0, 3, 1, 2)[:, : self.channels]),)
 
     def refine(self, windows: Tensor, steps: Tensor) -> tuple[Tensor, ...]:
         """Target probability, class probabilities, box, expected IoU and mask logits."""
-        verdict = self.refiner(windows, steps)
+        output = self.refiner(windows, steps)
         return (
-            verdict.target.sigmoid(),
-            verdict.classes.softmax(1),
-            verdict.box,
-            verdict.quality.sigmoid(),
-            verdict.mask,
+            output.target.sigmoid(),
+            output.classes.softmax(1),
+            output.box,
+            output.quality.sigmoid(),
+            output.mask,
         )
-
-    def forward(self, frames: Tensor, windows: Tensor, steps: Tensor) -> tuple[Tensor, ...]:
-        return *self.propose(frames), *self.refine(windows, steps)

@@ -10,7 +10,7 @@ from safetensors.torch import save
 from irdrone.core.card import CARD_KEY, ModelCard
 from irdrone.core.errors import InputError
 from irdrone.core.files import replacing
-from irdrone.models.architectures import ARCHITECTURES, Network
+from irdrone.models.architectures import ARCHITECTURES, Network, network_for
 
 
 def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], metadata: dict[str, str]) -> None:
@@ -28,6 +28,13 @@ def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
         raise InputError(f"{path}: not a readable safetensors file ({error})") from error
 
 
+def widen(tensor: torch.Tensor, shape: torch.Size) -> torch.Tensor:
+    """A stored tensor with zeros for what has been added since, such as the filters of a second input channel."""
+    wide = tensor.new_zeros(shape)
+    wide[tuple(map(slice, tensor.shape))] = tensor
+    return wide
+
+
 def save_model(path: Path, network: Network, card: ModelCard, half: bool = False) -> None:
     """With `half`, filters are stored in float16. Biases and statistics, which are few and may be large, are not."""
     tensors = {name: it.half() if half and it.ndim > 1 else it for name, it in network.state_dict().items()}
@@ -40,7 +47,7 @@ def load_model(path: Path) -> tuple[Network, ModelCard]:
     card = ModelCard.from_json(metadata.get(CARD_KEY), path)
     if card.architecture not in ARCHITECTURES:
         raise InputError(f"{path}: the architecture {card.architecture!r} needs a newer irdrone")
-    network = ARCHITECTURES[card.architecture].build(len(card.classes), card.masks)
+    network = network_for(card)
     try:
         network.load_state_dict(tensors)
     except RuntimeError as error:

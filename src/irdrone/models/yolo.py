@@ -106,6 +106,12 @@ class Yolo(nn.Module):
     def forward(self, images: Tensor) -> Predictions:
         return self.head(self.levels(images.float() / 255))
 
+    def for_stage(self, stage: str) -> "Yolo":
+        return self
+
+    def usual_calls(self, side: int) -> list[tuple[str, list[tuple[int, ...]]]]:
+        return [("predict", [(1, 3, side, side)])]
+
     def heat(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The anchors and their (B, A) best class probability, without the cost of boxes and masks."""
         levels, logits = self.head.classify(self.levels(images.float() / 255))

@@ -4,7 +4,7 @@ import os
 import platform
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -198,9 +198,9 @@ def _with_random_weights(name: str, runtime: str | None, folder: Path) -> str:
     from irdrone.exporting.tracing import save_onnx, trace
     from irdrone.models.architectures import ARCHITECTURES
     from irdrone.models.weights import save_model
-    from irdrone.training.starting_point import build_network
+    from irdrone.training.initialisation import build_network, new_card
 
-    card = ModelCard(name, ("drone",), masks=ARCHITECTURES[name].masks)
+    card = replace(new_card(name, None), classes=("drone",), masks=ARCHITECTURES[name].masks)
     network = build_network(card, None, seed=0).eval()
     for parameter in network.parameters():
         parameter.data[parameter == 0] = 0.01  # A runtime may leave out what is added to, or multiplied by, zero.
@@ -214,10 +214,10 @@ def _with_random_weights(name: str, runtime: str | None, folder: Path) -> str:
 def _counts(card: ModelCard, inputs: list[Any]) -> tuple[int | None, float | None]:
     if not find_spec("torch"):
         return None, None
-    from irdrone.models.architectures import ARCHITECTURES
+    from irdrone.models.architectures import ARCHITECTURES, network_for
     from irdrone.models.catalogue import count_gflops, folded_parameters
 
     if card.architecture not in ARCHITECTURES:  # An ONNX file from a newer irdrone still runs.
         return None, None
-    network = ARCHITECTURES[card.architecture].build(len(card.classes), card.masks).eval()
+    network = network_for(card).eval()
     return folded_parameters(network), count_gflops(network, inputs)

@@ -43,7 +43,8 @@ def deployments(
         for name, (suffix, precision, runtime) in tracked(ROWS.items(), len(ROWS), "deploying"):
             path = Path(scratch) / f"{precision}{suffix}"
             write(path, network, card, precision, patches)
-            scores = score_frames(open_written(path, runtime), load_frames(samples), card.threshold)
+            stills = ((sample, card.input_rule(pixels), None) for sample, pixels in load_frames(samples))
+            scores = score_frames(open_written(path, runtime), stills, card.threshold)
             # Only TorchScript's process imports this module, and torch's memory with it.
             module = __name__ if suffix == ".torchscript" else measure.__module__
             timing = {"frames": frames, "warmup": WARMUP, "runs": len(frames)}

@@ -11,7 +11,7 @@ from irdrone.datasets.opening import open_dataset
 from irdrone.evaluation.tables import Table, figures
 from irdrone.research.results import FIGURES, Results, conclude, figure
 from irdrone.research.study import Run, Study, Training, Trial, trial_name
-from irdrone.training.starting_point import load_parent
+from irdrone.training.initialisation import load_parent
 
 
 def cross_validate(

@@ -1,6 +1,6 @@
 """Grad-CAM (Selvaraju et al., ICCV 2017) and HiResCAM (Draelos and Carin, 2020) for detectors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,16 +9,18 @@ import torch
 from torch import Tensor
 
 from irdrone.core import boxes
+from irdrone.core.card import ModelCard
 from irdrone.core.detections import Detections
 from irdrone.core.errors import UsageError
 from irdrone.core.resample import resample
 from irdrone.core.scout_geometry import LARGEST, MARGIN, pyramid, with_margin
 from irdrone.core.yolo_geometry import as_batch, fitted
-from irdrone.inference.finding import find
+from irdrone.inference.families import detect_levels, family_of
 from irdrone.inference.runtimes import WEIGHTS_FILE, model_file
 from irdrone.inference.torch_runtime import TorchRuntime
 from irdrone.models.scout import Scout
 from irdrone.models.weights import load_model
+from irdrone.models.yolo import Yolo
 
 METHODS = "grad-cam", "hires-cam"
 _LEAST_SHARE = 0.1  # Of the best cell's confidence. Thousands of background cells would outweigh a small target.
@@ -35,6 +37,41 @@ class Explanation(NamedTuple):
     levels: np.ndarray
     found: Detections
     heat: np.ndarray
+
+
+_Passes = Iterator[tuple[Tensor, float]]
+
+
+class _View(NamedTuple):
+    """How to look into a family's network.
+
+    Attributes:
+        passes: for each run of it, every cell's confidence, and the width in frame pixels that its maps span.
+        trunk: the module whose layers can be watched.
+        layer: the one that is by default; None for the maps that the head reads.
+    """
+
+    passes: Callable[..., _Passes]
+    trunk: str = ""
+    layer: str | None = None
+
+
+def _scout_passes(network: Scout, card: ModelCard, levels: np.ndarray, found: Detections) -> _Passes:
+    for scale, level in pyramid(levels):
+        batch = with_margin(level)
+        (maps,) = network.propose(torch.from_numpy(batch))
+        yield maps[:, 0].sigmoid(), (batch.shape[3] - 2 * MARGIN) * scale
+        if boxes.sizes(found.xyxy).max(initial=0) <= LARGEST * scale:
+            return  # A shrunken copy's coarse cells would only blur the picture of smaller targets.
+
+
+def _yolo_passes(network: Yolo, card: ModelCard, levels: np.ndarray, found: Detections) -> _Passes:
+    seen = fitted(levels, card.input_size)
+    batch = as_batch(seen)
+    yield network.heat(torch.from_numpy(batch))[1], batch.shape[3] * levels.shape[1] / seen.shape[1]
+
+
+_VIEWS = {"scout": _View(_scout_passes, "proposer", "proposer.merge"), "yolo": _View(_yolo_passes)}
 
 
 class GradCam:
@@ -57,8 +94,8 @@ class GradCam:
         self._network.requires_grad_(False)  # Then only the layers after the watched ones keep their maps in memory.
         self._runtime = TorchRuntime(self._network, self.card)
         self._maps: list[Tensor] = []
-        if isinstance(self._network, Scout):
-            layer = layer or "proposer.merge"
+        self._view = _VIEWS[family_of(self.card).NAME]
+        layer = layer or self._view.layer
         if layer is None:
             for tower in self._network.get_submodule("head.class_towers").children():
                 tower.register_forward_pre_hook(lambda _, inputs: self._watch(inputs[0]))
@@ -71,9 +108,9 @@ class GradCam:
     def __call__(self, frame: np.ndarray) -> Explanation:
         """Explain an (H, W), RGB or RGBA array of any integer or float type."""
         levels = self.card.input_rule(np.asarray(frame))
-        found, heat = find(self._runtime, levels, self.card.threshold), np.zeros(levels.shape[:2], np.float32)
+        found, heat = detect_levels(self._runtime, levels, self.card.threshold), np.zeros(levels.shape[:2], np.float32)
         with torch.enable_grad():
-            for confidence, extent in self._passes(levels, found):
+            for confidence, extent in self._view.passes(self._network, self.card, levels, found):
                 heat = np.maximum(heat, self._weigh(confidence, extent, heat.shape))
         return Explanation(levels, found, heat)
 
@@ -82,20 +119,6 @@ class GradCam:
             return None
         self._maps.append(maps.requires_grad_())
         return maps.clone()  # The next layer may work in place.
-
-    def _passes(self, levels: np.ndarray, found: Detections) -> Iterator[tuple[Tensor, float]]:
-        """For each run of the network: every cell's confidence, and the width in frame pixels that its maps span."""
-        if isinstance(self._network, Scout):
-            for scale, level in pyramid(levels):
-                batch = with_margin(level)
-                (maps,) = self._network.propose(torch.from_numpy(batch))
-                yield maps[:, 0].sigmoid(), (batch.shape[3] - 2 * MARGIN) * scale
-                if boxes.sizes(found.xyxy).max(initial=0) <= LARGEST * scale:
-                    return  # A shrunken copy's coarse cells would only blur the picture of smaller targets.
-        else:
-            seen = fitted(levels, self.card.input_size)
-            batch = as_batch(seen)
-            yield self._network.heat(torch.from_numpy(batch))[1], batch.shape[3] * levels.shape[1] / seen.shape[1]
 
     def _weigh(self, confidence: Tensor, extent: float, shape: tuple[int, ...]) -> np.ndarray:
         maps, self._maps = self._maps, []
@@ -113,9 +136,9 @@ class GradCam:
         return heat * (best / max(float(heat.max()), 1e-30))
 
     def _no_such(self, layer: str | None) -> UsageError:
-        scout = isinstance(self._network, Scout)
-        trunk = self._network.get_submodule("proposer" if scout else "")
-        names = ", ".join(f"proposer.{name}" if scout else name for name, _ in trunk.named_children() if name != "head")
+        trunk = self._view.trunk
+        layers = (name for name, _ in self._network.get_submodule(trunk).named_children() if name != "head")
+        names = ", ".join(f"{trunk}.{name}".lstrip(".") for name in layers)
         return UsageError(
             f"{self.card.architecture} has no layer {layer!r} whose maps feed its confidence; try {names}"
         )

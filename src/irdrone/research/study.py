@@ -15,8 +15,8 @@ from irdrone.datasets.records import Dataset
 from irdrone.evaluation.evaluate import evaluate
 from irdrone.inference.detector import Detector
 from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE, model_file
+from irdrone.training.initialisation import load_parent
 from irdrone.training.run import train
-from irdrone.training.starting_point import load_parent
 
 DEFAULT_STEPS = 2000
 _SETTINGS_FILE = "study.json"

@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 
 from irdrone.core import boxes
-from irdrone.core.input_rule import as_grey
 from irdrone.media.live import End, LiveFrame, LiveSource, Outage
 from irdrone.media.trails import Trails
+from irdrone.pipeline.tracker import Tracker
 from irdrone.service.archive import Archive
 from irdrone.service.footage import Footage, Shot
-from irdrone.service.freeze import Freeze
 from irdrone.service.geometry import direction_deg, watched
 from irdrone.service.journal import Journal
 from irdrone.service.site import CameraSettings, StorageSettings, Zone
-from irdrone.tracking.events import Event
-from irdrone.tracking.tracker import Tracker
+from irdrone.tracking.alerts import Event
 
 _RECENT_FRAMES = 1000
 _RATE_OVER_S = 5.0
@@ -46,10 +44,11 @@ class Camera:
         self.name, self.settings, self._tracker = name, settings, tracker
         self._journal, self._archive = journal, archive
         self.zones: tuple[Zone, ...] = settings.zones
+        self._zones_in_use = self.zones
         self.shot: Shot | None = None
         self.error: str | None = None
         self._footage, self._trails = Footage(storage, archive.add_clip), Trails()
-        self._freeze = Freeze(settings.freeze_s)
+        tracker.watched = lambda x, y: watched(self._zones_in_use, x, y)[0]
         self._alerted: dict[int, str] = {}
         self._state, self._reason, self._since_s = "connecting", "", time.monotonic()
         self._size, self._index = (0, 0), 0
@@ -113,47 +112,43 @@ class Camera:
             self._source.close()
 
     def _analyse(self, frame: LiveFrame) -> None:
-        levels = self._tracker.detector.card.input_rule(frame.pixels)
+        prepared = self._tracker.detector.card.input_rule.prepare(frame.pixels)
+        levels, self._zones_in_use = prepared.levels, self.zones
         (height, width), (old_width, old_height) = levels.shape[:2], self._size
         if old_width and (width, height) != self._size:
             self._break_off()
             self._tell("camera_resized", width=width, height=height, old_width=old_width, old_height=old_height)
         self._size, self._index = (width, height), frame.index
         time_s = max(frame.time_s, self.shot.time_s) if self.shot else frame.time_s
-        update = self._tracker.update(levels, time_s)
+        update = self._tracker.update(prepared, time_s)
         found = update.found
-        shot = Shot(self.name, levels, time_s, _unix(time_s), found, self._trails.extend(found), self.zones)
+        shot = Shot(self.name, levels, time_s, _unix(time_s), found, self._trails.extend(found), self._zones_in_use)
         self.shot = shot
-        frozen = self._freeze.update(as_grey(levels), time_s)
         with self._health_lock:
-            self._mark_seen(time_s, frozen)
+            self._mark_seen(time_s, 0 < self.settings.freeze_s <= update.frozen_s)
         self._end_tracks(update.events)
         self._footage.add(shot)
-        # Not the tracker's own alerts: a target may earn its alert in an ignore zone, and leave that zone later.
-        for index in np.flatnonzero(update.threat >= self._tracker.alert_conf).tolist():
-            self._alert(shot, index, float(update.threat[index]))
+        for event in update.events:
+            if event.event != "track_ended":
+                self._raise(event, shot)
         self._analysed += 1
         self._recent.append((time_s, time.monotonic() - frame.decoded_s))
 
-    def _alert(self, shot: Shot, index: int, threat: float) -> None:
-        assert shot.found.track_id is not None
-        track_id, xyxy, settings = int(shot.found.track_id[index]), shot.found.xyxy[index], self.settings
-        if track_id in self._alerted:
-            return
-        (width, height), (x, y) = self._size, (boxes.centres(xyxy) / self._size).tolist()
-        allowed, zone = watched(shot.zones, x, y)
-        if not allowed:
-            return
-        box = tuple(round(value, 2) for value in xyxy.tolist())
-        event = Event("alert", shot.unix_time, track_id, self._index, shot.found.labels[index], round(threat, 4), box)
-        details: dict[str, Any] = event.to_record(self.name) | {"width": width, "height": height, "zone": zone}
+    def _raise(self, event: Event, shot: Shot) -> None:
+        """Announce an alert or a caution. Only an alert is recorded."""
+        track_id, settings = event.track_id, self.settings
+        (width, height), (x, y) = self._size, (boxes.centres(np.array(event.xyxy)) / self._size).tolist()
+        details: dict[str, Any] = event.to_record(self.name) | {"time": shot.unix_time, "frame": self._index}
+        details |= {"width": width, "height": height, "zone": watched(shot.zones, x, y)[1]}
         if settings.fov_deg is not None and settings.heading_deg is not None:
             view = settings.fov_deg, settings.heading_deg, settings.tilt_deg
             details["bearing_deg"], details["elevation_deg"] = direction_deg(x, y, height / width, *view)
-        alert_id = self._alerted[track_id] = self._journal.publish(**details)["id"]
-        self._alerts += 1
-        self._archive.add_snapshot(alert_id, track_id, shot)
-        self._footage.start_clip(alert_id, track_id, shot)
+        record = self._journal.publish(**details)
+        if event.event == "alert":
+            alert_id = self._alerted[track_id] = record["id"]
+            self._alerts += 1
+            self._archive.add_snapshot(alert_id, track_id, shot)
+            self._footage.start_clip(alert_id, track_id, shot)
 
     def _end_tracks(self, events: tuple[Event, ...]) -> None:
         for event in events:
@@ -190,7 +185,7 @@ class Camera:
         with self._health_lock:
             self._mark_lost(reason)
         self._break_off()
-        self.shot, self._freeze = None, Freeze(self.settings.freeze_s)
+        self.shot = None
 
     def _end(self, error: str | None) -> None:
         if error:

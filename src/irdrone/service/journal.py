@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from irdrone.inference.lines import Lines
+from irdrone.pipeline.sinks import Lines
 from irdrone.service.store import MOST_UNSAVED, Record, Store
 from irdrone.service.worker import Worker
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from irdrone.core.errors import InputError, UsageError
-from irdrone.inference.workers import one_opencv_thread
+from irdrone.inference.pool import one_opencv_thread
 from irdrone.service.site import Site
 from irdrone.service.site_file import make_site, read_site
 from irdrone.service.station import Station

@@ -28,7 +28,7 @@ MAX_CAMERAS, MAX_ZONES = 64, 64
 BACKSLASH_HINT = "put text that has a backslash in 'single quotes'"
 
 EventName = Literal[
-    "alert", "track_ended", "heartbeat",
+    "alert", "caution", "track_ended", "heartbeat",
     "camera_connected", "camera_lost", "camera_frozen", "camera_restored", "camera_resized", "camera_ended",
     "storage_failed", "storage_restored", "delivery_failed", "delivery_restored",
 ]  # fmt: skip

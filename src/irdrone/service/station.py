@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from irdrone.core.console import say
 from irdrone.core.errors import IrdroneError, UsageError
 from irdrone.inference.detector import Detector
+from irdrone.pipeline.tracker import Tracker
 from irdrone.service.archive import Archive
 from irdrone.service.camera import Camera
 from irdrone.service.courier import Courier, Receiver
@@ -18,7 +19,6 @@ from irdrone.service.journal import EventsFile, Journal
 from irdrone.service.site import CameraSettings, MqttSettings, Site, WebhookSettings, Zone, Zones
 from irdrone.service.store import Record, Store
 from irdrone.service.webhook import Webhook
-from irdrone.tracking.tracker import Tracker
 
 _ZONES: TypeAdapter[tuple[Zone, ...]] = TypeAdapter(Zones)
 _CAMERAS_STOP_S, _CLIPS_STOP_S, _DELIVERY_STOP_S, _JOURNAL_STOP_S = 5, 15, 5, 3

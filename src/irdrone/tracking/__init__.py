@@ -1,1 +1,1 @@
-"""Following targets through video, deciding what they are, and raising alerts."""
+"""Linking detections into tracks, and deciding on alerts. Nothing here sees pixels or knows a model."""

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from irdrone.core.transform import Transform
+
 # In frame diagonals, so that they hold for any resolution.
 _FIRST_SPEED_PER_S = 0.5
 _SPEED_DRIFT_PER_ROOT_S = 0.25
+_LONGEST_STEP_S = 2.0  # By then a target may be anywhere in the picture.
 
 
 @dataclass(slots=True)
@@ -28,12 +31,13 @@ class Kalman:
     def start(cls, position: complex, variance: float, diagonal_px: float) -> "Kalman":
         return cls(position, diagonal_px, variance, velocity_variance=(_FIRST_SPEED_PER_S * diagonal_px) ** 2)
 
-    def carry(self, turn: complex, shift: complex) -> None:
-        """Follow the scene, whose points move from p to `turn` × p + `shift` in the picture."""
-        self.position = turn * self.position + shift
-        self.velocity_px_per_s *= turn
+    def carry(self, motion: Transform) -> None:
+        """Follow the scene as the camera moves."""
+        self.position = motion(self.position)
+        self.velocity_px_per_s *= motion.turn
 
     def predict(self, step_s: float) -> None:
+        step_s = min(step_s, _LONGEST_STEP_S)
         drift = (_SPEED_DRIFT_PER_ROOT_S * self.diagonal_px) ** 2 * step_s
         self.position += self.velocity_px_per_s * step_s
         self.position_variance += step_s * (2 * self.covariance + step_s * (self.velocity_variance + drift / 3))
@@ -54,6 +58,10 @@ class Kalman:
     @property
     def spread_px(self) -> float:
         return math.sqrt(self.position_variance)
+
+
+def measurement_variance(length_px: float) -> float:
+    return (0.7 + 0.06 * length_px) ** 2
 
 
 def points(xyxy: np.ndarray) -> np.ndarray:

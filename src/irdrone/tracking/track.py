@@ -1,125 +1,154 @@
-"""One target's history."""
+"""One target's state: where it is, how sure it is, and what it is."""
 
+import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from irdrone.tracking.camera import Move
-from irdrone.tracking.kalman import Kalman
-from irdrone.tracking.verdict import Verdict
+from irdrone.core.transform import Transform
+from irdrone.tracking.config import TrackerConfig
+from irdrone.tracking.kalman import Kalman, measurement_variance
 
-# The strength above which a sighting speaks for a target: one that has moved, one that has not, and one that keeps its
-# place in the picture while the scene slides by, as burnt-in text and dead pixels do.
-_EVEN_MOVING, _EVEN_STILL, _EVEN_PINNED = 0.6, 0.95, 1.3
-_CONFIRMED_DISCOUNT = 0.55  # Keeping a track takes less than starting one.
-_PINNED_AFTER_PX = 4
-_PAN_ERROR = 0.12  # Lens distortion and parallax shift scenery by up to this share of a pan.
-# Most of what keeps still among clutter is scenery, so the bar rises with the roughness around it, between these two.
-_SKY, _CLUTTER, _EVEN_STILL_IN_CLUTTER = 0.08, 0.2, 1.35
-_MOST_EVIDENCE = 3.0
-_MOVES_PX_PER_S = 12
+_MOST_GAIN, _MOST_EVIDENCE, _CLEAR_EXCESS = 0.7, 3.0, 0.3  # In units of strength.
+_WING_BEAT_GAP_S = 0.13  # Between frames further apart, any target changes.
+_RIGID_FLUTTER, _FLUTTER_PER_NAT, _LARGEST_BEAT = 0.03, 0.015, 0.35  # In changes of log brightness per frame.
+
+
+class Measurement(NamedTuple):
+    """One detection.
+
+    Attributes:
+        centre: x + iy in pixels.
+        scores: its class probabilities.
+        brightness: its total over its background, and the share of that which may be noise; None without pixels.
+    """
+
+    xyxy: np.ndarray
+    centre: complex
+    size: np.ndarray
+    strength: float
+    scores: np.ndarray
+    brightness: tuple[float, float] | None
+
+
+class ClassPosterior:
+    """Fading averages of the model's class scores, of how clear the target is, and of how its brightness flutters."""
+
+    def __init__(self, classes: tuple[str, ...], config: TrackerConfig) -> None:
+        self._config, self._is_bird = config, np.array([name == "bird" for name in classes])
+        self._scores = np.full(len(classes), 1e-9)
+        self._watched_s = self.clear_s = self._flutter = self._compared_s = 0.0
+        self._last: tuple[float, float] | None = None
+        self.probabilities = self._scores / self._scores.sum()
+
+    def add(self, seen: Measurement, clarity: float, time_s: float, step_s: float) -> None:
+        """Take a detection of this `clarity`, 0..1, that stands for `step_s` of watching."""
+        kept = math.exp(-step_s / self._config.class_memory_s)
+        self._scores = kept * self._scores + (clarity + 0.05) * step_s * seen.scores
+        self._watched_s, self.clear_s = kept * self._watched_s + step_s, kept * self.clear_s + clarity * step_s
+        if seen.brightness:
+            (total, noise), last = seen.brightness, self._last
+            if last and time_s - last[0] <= _WING_BEAT_GAP_S:
+                # One jump, as when a target passes behind something, is no wing beat.
+                beat = min(abs(math.log(total / last[1])), _LARGEST_BEAT) - min(1.5 * noise, _LARGEST_BEAT)
+                self._flutter, self._compared_s = kept * self._flutter + step_s * beat, kept * self._compared_s + step_s
+            self._last = time_s, total
+        flutter = self._flutter / max(self._compared_s, 0.25)
+        nats = min(max((flutter - _RIGID_FLUTTER) / _FLUTTER_PER_NAT, 0), self._config.wing_beat_nats)
+        scores = self._scores * np.exp(nats * self._is_bird) if nats else self._scores
+        self.probabilities = scores / scores.sum()
+
+    def certainty(self) -> float:
+        """That there is a target at all, 0..1."""
+        return min(self.clear_s / max(self._config.clear_share * self._watched_s, self._config.clear_s), 1)
+
+    def resembles(self, scores: np.ndarray) -> np.ndarray:
+        """Whether each set of class probabilities, (..., classes), could be this target's."""
+        return np.minimum(self.probabilities, scores).sum(-1) >= self._config.same_class
+
+    def absorb(self, earlier: "ClassPosterior") -> None:
+        for name in ("_scores", "_watched_s", "clear_s", "_flutter", "_compared_s"):
+            setattr(self, name, getattr(self, name) + getattr(earlier, name))
 
 
 @dataclass(eq=False)
 class Track:
-    """A target, confirmed once it has an `id`. See `strengths` for the strength of a sighting.
+    """A target, confirmed once it has an `id`.
 
     Attributes:
         size: its smoothed width and height.
-        strength: that of the last sighting.
-        roughness: of its surroundings when it was first seen.
-        evidence: rises with strong sightings and falls with weak ones.
-        misses: frames since the last sighting.
-        last_place: where in the picture the scene of that sighting now is.
+        last_xyxy: its box, as last seen.
+        last_place: where in the picture the scene of that detection now is.
+        evidence: rises with strong detections and falls with weak ones.
+        misses: frames since the last detection.
+        travelled: whether it has moved away from its start, both in the scene and in the picture. Scenery keeps its
+            place in the one, and burnt-in text and dead pixels in the other.
     """
 
+    config: TrackerConfig
     kalman: Kalman
+    posterior: ClassPosterior
     size: np.ndarray
-    verdict: Verdict
+    last_xyxy: np.ndarray
     born_s: float
     seen_s: float
     id: int | None = None
     hits: int = 0
     misses: int = 0
-    strength: float = 0.0
-    roughness: float = 0.0
     evidence: float = 0.0
-    alerted: bool = False
-    last_xyxy: np.ndarray = field(init=False)
+    travelled: bool = False
+    leaving: bool = False
     last_place: complex = 0
-    _strides: int = 0
-    _reach_px: float = 0.0
     _panned_px: float = 0.0
-    _wobble_px: float = 0.0
-    _blind: bool = False
-    _from_home: complex = 0
-    _home: complex = field(init=False)
-    _home_in_scene: complex = field(init=False)
+    _start: complex = field(init=False)
+    _start_in_scene: complex | None = None
 
     def __post_init__(self) -> None:
-        self._home = self._home_in_scene = self.kalman.position
+        self._start = self.kalman.position
 
     @property
     def length_px(self) -> float:
         return max(self.size.tolist())
 
     @property
-    def moves(self) -> bool:
-        return abs(self.kalman.velocity_px_per_s) > _MOVES_PX_PER_S
-
-    @property
     def xyxy(self) -> list[float]:
         centre, (width, height) = self.kalman.position, self.size.tolist()
         return [centre.real - width / 2, centre.imag - height / 2, centre.real + width / 2, centre.imag + height / 2]
 
-    def advance(self, step_s: float, move: Move | None) -> None:
-        """`move` is None where the camera's is not known."""
-        if move is None:
-            self._blind = True
+    def predict(self, step_s: float, motion: Transform | None) -> None:
+        """`motion` is the camera's, or None where that is not known."""
+        if motion is None:
+            self._start_in_scene = None  # Whatever moves it in this frame may be the camera.
         else:
-            self._panned_px += abs(move(self.kalman.position) - self.kalman.position)
-            self.kalman.carry(*move)
-            self._home_in_scene, self.last_place = move(self._home_in_scene), move(self.last_place)
+            self._panned_px += abs(motion(self.kalman.position) - self.kalman.position)
+            self.kalman.carry(motion)
+            self.last_place = motion(self.last_place)
+            self._start_in_scene = None if self._start_in_scene is None else motion(self._start_in_scene)
         self.kalman.predict(step_s)
         self.misses += 1
 
-    def see(self, centre: complex, size: np.ndarray, strength: float, time_s: float, blended: bool) -> float:
-        """Take a sighting, and return how clear it is, 0..1. A `blended` one may cover another target too."""
+    def update(self, seen: Measurement, time_s: float, step_s: float, merged: bool) -> None:
+        """Take a detection. A `merged` one may cover another target too."""
+        config = self.config
         if self.hits:
-            self.kalman.correct(centre, (4 * self.length_px) ** 2 if blended else sighting_variance(self.length_px))
-        if not blended:
-            self.size = self.size + 0.4 * (size - self.size)
-        even, self.last_place = self._even_strength(centre), centre
-        gain = strength - even * (_CONFIRMED_DISCOUNT if self.id else 1)
-        self.evidence = min(max(self.evidence, -1) + min(gain, 0.7), _MOST_EVIDENCE)
-        self.hits, self.misses, self.seen_s, self.strength = self.hits + 1, 0, time_s, strength
-        return min(max((strength - even) / 0.3, 0), 1)
+            variance = (4 * self.length_px) ** 2 if merged else measurement_variance(self.length_px)
+            self.kalman.correct(seen.centre, variance)
+        if not merged:
+            self.size = self.size + 0.4 * (seen.size - self.size)
+        if self._start_in_scene is None:
+            self._start_in_scene, self._panned_px = seen.centre, 0
+        in_scene_px = abs(seen.centre - self._start_in_scene) - config.pan_error * self._panned_px
+        self.travelled |= min(in_scene_px, abs(seen.centre - self._start)) > config.travel_px + self.length_px / 3
 
-    def _even_strength(self, centre: complex) -> float:
-        if self._blind:  # Whatever moved it may have been the camera.
-            self._home_in_scene, self._blind = centre - self._from_home, False
-        self._from_home = centre - self._home_in_scene
-        in_picture_px, in_scene_px = abs(centre - self._home), abs(self._from_home) - _PAN_ERROR * self._panned_px
-        # A box that hops between two bits of clutter makes one stride away from home, and a traveller more.
-        if (away_px := min(in_picture_px, in_scene_px)) > self._reach_px + 2 + self.length_px / 5:
-            self._strides, self._reach_px = self._strides + 1, away_px
-        if self._strides >= 2:
-            return _EVEN_MOVING
-        self._wobble_px = max(self._wobble_px, in_picture_px)
-        if in_scene_px > in_picture_px + _PINNED_AFTER_PX:  # A target that the camera follows wobbles; text does not.
-            return _EVEN_PINNED if self._wobble_px < 2 + self.length_px / 20 else _EVEN_STILL
-        return float(np.interp(self.roughness, (_SKY, _CLUTTER), (_EVEN_STILL, _EVEN_STILL_IN_CLUTTER)))
+        excess = seen.strength - (config.moving_strength if self.travelled else config.still_strength)
+        gain = seen.strength - config.keep_strength if self.id else excess
+        self.evidence = min(max(self.evidence, -1) + min(gain, _MOST_GAIN), _MOST_EVIDENCE)
+        self.posterior.add(seen, min(max(excess / _CLEAR_EXCESS, 0), 1), time_s, step_s)
+        self.hits, self.misses, self.seen_s = self.hits + 1, 0, time_s
+        self.last_xyxy, self.last_place = seen.xyxy, seen.centre
 
     def inherit(self, lost: "Track") -> None:
         """Become the continuation of a track that was lost."""
-        self.id, self.alerted, self.born_s = lost.id, lost.alerted, lost.born_s
-        self.verdict.absorb(lost.verdict)
-
-
-def strengths(confidence: np.ndarray, threshold: float) -> np.ndarray:
-    """Confidences on a scale that suits any model: 1 at its threshold, and 2 when it is certain."""
-    return np.interp(confidence, (0, min(max(threshold, 0.01), 0.99), 1), (0, 1, 2))
-
-
-def sighting_variance(length_px: float) -> float:
-    return (0.7 + 0.06 * length_px) ** 2
+        self.id, self.born_s = lost.id, lost.born_s
+        self.posterior.absorb(lost.posterior)

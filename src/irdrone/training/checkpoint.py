@@ -13,11 +13,13 @@ from irdrone.models.weights import read_tensors, write_tensors
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _KEY = "irdrone_checkpoint"
-_VERSION = 1
+_VERSION = 2
+# Version 1 named the shipped models by a digest of their weights, which changes with each release.
+_RELEASED = {"62c520f66249": "bundled", "03eb2c5284df": "bundled-fast"}
 
 
 @dataclass
-class Journal:
+class RunState:
     """A run's state other than tensors.
 
     Attributes:
@@ -35,24 +37,30 @@ class Journal:
     best: int = 0
 
 
-def save_checkpoint(path: Path, journal: Journal, tensors: Mapping[str, Tensor]) -> None:
-    write_tensors(path, tensors, {_KEY: json.dumps({"version": _VERSION, **asdict(journal)})})
+def save_checkpoint(path: Path, state: RunState, tensors: Mapping[str, Tensor]) -> None:
+    write_tensors(path, tensors, {_KEY: json.dumps({"version": _VERSION, **asdict(state)})})
 
 
-def load_checkpoint(path: Path, settings: dict[str, Any]) -> tuple[Journal, dict[str, Tensor]]:
-    """Read a checkpoint, provided that it was made with these settings."""
+def load_checkpoint(path: Path, settings: dict[str, Any]) -> tuple[RunState, dict[str, Tensor]]:
+    """Read a checkpoint, provided that it was made with these settings.
+
+    Version 1 has narrower tensors, from before `scout` took a residual; see `widen`.
+    """
     tensors, metadata = read_tensors(path)
     if _KEY not in metadata:
         raise InputError(f"{path}: not an irdrone checkpoint")
     fields = json.loads(metadata[_KEY])
-    if (version := fields.pop("version")) != _VERSION:
+    if (version := fields.pop("version")) not in (1, _VERSION):
         raise InputError(f"{path}: checkpoint version {version} needs a newer irdrone")
-    journal = Journal(**fields)
+    state = RunState(**fields)
+    for name in state.settings.keys() & {"starting model", "teacher"}:
+        if state.settings[name] != settings.get(name):
+            state.settings[name] = _RELEASED.get(state.settings[name], state.settings[name])
     changes = [
-        f"{name} was {journal.settings.get(name)} and is now {settings.get(name)}"
-        for name in settings | journal.settings
-        if journal.settings.get(name) != settings.get(name)
+        f"{name} was {state.settings.get(name)} and is now {settings.get(name)}"
+        for name in settings | state.settings
+        if state.settings.get(name) != settings.get(name)
     ]
     if changes:
         raise UsageError(f"{path}: cannot resume, as {'; '.join(changes)}")
-    return journal, tensors
+    return state, tensors

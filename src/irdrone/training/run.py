@@ -15,18 +15,18 @@ from irdrone.core.console import say
 from irdrone.core.errors import InputError, UsageError
 from irdrone.curation.destinations import refuse_inside
 from irdrone.datasets.readers.layouts import root_of
-from irdrone.inference.runtimes import ONNX_FILE, WEIGHTS_FILE
+from irdrone.inference.runtimes import ONNX_FILE, SHIPPED, WEIGHTS_FILE
 from irdrone.inference.torch_runtime import TorchRuntime
 from irdrone.models.architectures import ARCHITECTURES
-from irdrone.training.checkpoint import CHECKPOINT_FILE, Journal, load_checkpoint
-from irdrone.training.course import plan_course, validate
-from irdrone.training.label_completion import complete_labels
+from irdrone.training.checkpoint import CHECKPOINT_FILE, RunState, load_checkpoint
+from irdrone.training.data import gather
+from irdrone.training.distributed import distributed_context
+from irdrone.training.families import trainer_of, validate
+from irdrone.training.initialisation import build_network, load_parent, load_teacher, new_card, student_card
 from irdrone.training.loop import Loop
-from irdrone.training.material import gather
 from irdrone.training.recipe import choose_recipe
 from irdrone.training.release import release
-from irdrone.training.starting_point import build_network, load_parent, load_teacher, pupil_card
-from irdrone.training.team import join_team
+from irdrone.training.scout.label_completion import complete_labels
 
 Paths = str | Path | Sequence[str | Path]
 
@@ -73,11 +73,11 @@ def train(
     out, datasets, splits, empties = Path(out), _paths(data), _paths(split), _paths(negatives)
     credits = [credit] if isinstance(credit, str) else list(credit)
     parent = load_parent(model)
-    card = parent[1] if parent else ModelCard(str(model), ())
+    card = new_card(model, parent and parent[1])
     taught = load_teacher(teacher, card) if teacher else None
     if taught:
-        card = pupil_card(card, taught[1])
-    elder = taught or parent
+        card = student_card(card, taught[1])
+    trained, trainer = taught or parent, trainer_of(card)
     architecture, changes = ARCHITECTURES[card.architecture], {"epochs": epochs, "batch": batch, "size": size}
     plan = choose_recipe(
         recipe, architecture.family, bool(parent), minutes=minutes, steps=steps, rate=rate, seed=seed, **changes
@@ -86,13 +86,13 @@ def train(
     card = replace(card, input_rule=rule, input_size=plan.paper.size if plan.paper else None)
     _claim(out, datasets, resume)
 
-    with join_team(device) as team:
-        material = gather(datasets, splits, class_map or {}, empties, card.input_rule, out)
-        if team.leads:
-            for note in material.notes:
+    with distributed_context(device) as context:
+        training_data = gather(datasets, splits, class_map or {}, empties, card, out)
+        if context.is_main:
+            for note in training_data.notes:
                 say(note)
-        labeller = TorchRuntime(*elder) if elder and card.two_stage else None
-        labels = complete_labels(material.store, material.trainable, labeller)
+        labeller = TorchRuntime(*trained) if trained and trainer.completes_labels else None
+        labels = complete_labels(training_data.store, training_data.trainable, labeller)
         options: dict[str, Any] = {"model": [model], "teacher": [teacher], "minutes": [plan.minutes], "steps": [steps]}
         options |= {"recipe": [recipe if plan.paper else None]} | {name: [value] for name, value in changes.items()}
         options |= {"split": splits, "negatives": empties}
@@ -101,34 +101,36 @@ def train(
         sources = credits or [f"{path.resolve().name}: terms not stated" for path in (*datasets, *empties)]
         card = replace(
             card,
-            classes=material.classes,
-            alert_classes=_alert_classes(material.classes),
+            classes=training_data.classes,
+            alert_classes=_alert_classes(training_data.classes),
             masks=card.masks if taught else architecture.masks and any(it.mask for frame in labels for it in frame),
             sources=tuple(dict.fromkeys([*card.sources, *sources])),
-            commands=(*card.commands, _command(datasets, options, team.size)),
+            commands=(*card.commands, _command(datasets, options, context.size)),
         )
 
-        if not team.all_equal(material.checksum()):
+        if not context.all_equal(training_data.checksum()):
             raise InputError("the processes of this run were given different data")
         network = build_network(card, parent, seed, taught)
-        settings = {**asdict(plan), "data checksum": material.checksum(), "processes": team.size}
-        settings["starting model"] = _digest(parent[0]) if parent else card.architecture
-        settings |= {"teacher": _digest(taught[0])} if taught else {}
-        network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        lessons, optimiser, plan = plan_course(network, card, material, labels, plan, team, taught and taught[0])
-        loop = Loop(lessons, optimiser, partial(validate, optimiser.result, card, material), plan, team, out)
-        journal = Journal(settings)
+        settings = {**asdict(plan), "data checksum": training_data.checksum(), "processes": context.size}
+        settings["starting model"] = _identity(model, parent[0]) if parent else card.architecture
+        settings |= {"teacher": _identity(teacher, taught[0])} if taught else {}
+        network.to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        task, optimiser, plan = trainer.build_task(
+            network, card, training_data, labels, plan, context, taught and taught[0]
+        )
+        loop = Loop(task, optimiser, partial(validate, optimiser.result, card, training_data), plan, context, out)
+        state = RunState(settings)
         if resume and (out / CHECKPOINT_FILE).exists():
-            journal, tensors = load_checkpoint(out / CHECKPOINT_FILE, settings)
+            state, tensors = load_checkpoint(out / CHECKPOINT_FILE, settings)
             loop.restore(tensors)
-            if team.leads:
-                say(f"resuming at step {journal.step}")
-        loop.run(journal, score_start=parent is not None and set(card.classes) <= set((taught or parent)[1].classes))
+            if context.is_main:
+                say(f"resuming at step {state.step}")
+        loop.run(state, score_start=parent is not None and set(card.classes) <= set((taught or parent)[1].classes))
 
-    if team.leads:
-        spent = {"steps": journal.step, "minutes": round(journal.seconds / 60, 1), "device": team.device.type}
-        spent |= {"datasets": list(material.fingerprints), "validation": journal.validations[journal.best]}
-        card = release(network, replace(card, training=spent), material, out)
+    if context.is_main:
+        spent = {"steps": state.step, "minutes": round(state.seconds / 60, 1), "device": context.device.type}
+        spent |= {"datasets": list(training_data.fingerprints), "validation": state.validations[state.best]}
+        card = release(network, replace(card, training=spent), training_data, out)
         say(f"wrote {out / ONNX_FILE} and {out / WEIGHTS_FILE}, with a threshold of {card.threshold}")
         if not card.training["validation"]["step"]:
             say("warning: training did not beat the starting weights on validation, so those were kept")
@@ -167,5 +169,8 @@ def _command(datasets: Sequence[Path], options: Mapping[str, Any], processes: in
     return shlex.join(map(str, [*start, "train", *datasets, *flags]))
 
 
-def _digest(network: torch.nn.Module) -> str:
+def _identity(model: str | Path | None, network: torch.nn.Module) -> str:
+    """A shipped model goes by its name, so that a run can be resumed after an upgrade; any other by its weights."""
+    if model in SHIPPED:
+        return str(model)
     return hashlib.sha256(b"".join(value.numpy().tobytes() for value in network.state_dict().values())).hexdigest()[:12]

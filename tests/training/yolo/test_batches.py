@@ -12,10 +12,10 @@ from irdrone.core import boxes
 from irdrone.core.input_rule import InputRule
 from irdrone.core.masks import Mask
 from irdrone.datasets.records import Label, Sample
-from irdrone.training.frame_store import FrameStore
-from irdrone.training.lessons import Moment
+from irdrone.training.data import FrameStore, TrainingData
+from irdrone.training.distributed import DistributedContext
 from irdrone.training.recipe import PaperSettings
-from irdrone.training.team import Team
+from irdrone.training.task import Progress
 from irdrone.training.yolo.crops import YoloCrops
 from irdrone.training.yolo.mosaics import Mosaics, jitter_hsv
 from irdrone.training.yolo.truth import OUTLINE, Placement
@@ -36,6 +36,10 @@ def bright_shapes(tmp_path, length, colour=(255, 255, 255)):
     return FrameStore(frames, InputRule(colour=True), tmp_path), [sample.labels for sample, _ in frames]
 
 
+def crops_of(store, labels):
+    return YoloCrops(TrainingData(store, ("a", "b"), 2, 2, (2,), {}), labels)
+
+
 def assert_shown(images, targets, at_least):
     likeness = []
     for target in targets:
@@ -50,7 +54,7 @@ def assert_shown(images, targets, at_least):
 
 @pytest.mark.parametrize(("length", "least_side"), [(32, 64), (32, 128), (180, 64)])
 def test_crop_mosaics(tmp_path, length, least_side):
-    batch = YoloCrops(*bright_shapes(tmp_path, length), 2).mosaics(np.random.default_rng(0), 24, least_side)
+    batch = crops_of(*bright_shapes(tmp_path, length)).mosaics(np.random.default_rng(0), 24, least_side)
     assert_shown(batch.pixels, batch.targets, 40 if length < least_side else 15)
     assert (max(boxes.sizes(it.xyxy).max() for it in batch.targets) > 150) == (length > 150)
     for _, image, xyxy in batch.probes:
@@ -59,7 +63,7 @@ def test_crop_mosaics(tmp_path, length, least_side):
 
 @pytest.mark.parametrize("longest", [256, 640])
 def test_whole_frames_hold_their_target(tmp_path, longest):
-    crops, rng = YoloCrops(*bright_shapes(tmp_path, 48), 2), np.random.default_rng(0)
+    crops, rng = crops_of(*bright_shapes(tmp_path, 48)), np.random.default_rng(0)
     batches = [crops.scene(rng, longest, on_target=True)[1] for _ in range(20)]
     assert all(len(it.targets) == 1 and not it.targets[0].ignored for it in batches)
     assert_shown(
@@ -69,7 +73,7 @@ def test_whole_frames_hold_their_target(tmp_path, longest):
 
 
 def test_tiles_of_mixed_sizes_cover_a_mosaic_exactly(tmp_path, monkeypatch):
-    crops, covered = YoloCrops(*bright_shapes(tmp_path, 80), 2), np.zeros((9, 256, 256), int)
+    crops, covered = crops_of(*bright_shapes(tmp_path, 80)), np.zeros((9, 256, 256), int)
     sides = set()
 
     def paint(rng, batch, scene, image, top, left):
@@ -83,7 +87,7 @@ def test_tiles_of_mixed_sizes_cover_a_mosaic_exactly(tmp_path, monkeypatch):
 
 
 def test_only_heat_off_the_target_is_mined(tmp_path):
-    crops, rng = YoloCrops(*bright_shapes(tmp_path, 32), 2), np.random.default_rng(1)
+    crops, rng = crops_of(*bright_shapes(tmp_path, 32)), np.random.default_rng(1)
     scene, batch = crops.scene(rng, 640, on_target=True)
     points = np.array([boxes.centres(batch.targets[0].xyxy), [10, 20], [14, 20], [200, 5]])
     crops.note_scene(scene, batch.targets, points, np.array([0.9, 0.5, 0.4, 0.001]))
@@ -101,8 +105,10 @@ def test_what_cannot_be_learned_is_ignored_and_a_tiny_label_is_not():
 
 @pytest.mark.parametrize("progress", [0.0, 0.9])
 def test_paper_mosaics_and_the_plain_epochs_after_them(tmp_path, progress):
-    mosaics = Mosaics(*bright_shapes(tmp_path, 120, (250, 40, 40)), PaperSettings(10, 12, 1, 160), 0, Team(0, 1, CPU))
-    images, targets = mosaics.draw(np.random.default_rng(0), Moment(0, progress), CPU)
+    mosaics = Mosaics(
+        *bright_shapes(tmp_path, 120, (250, 40, 40)), PaperSettings(10, 12, 1, 160), 0, DistributedContext(0, 1, CPU)
+    )
+    images, targets = mosaics.draw(np.random.default_rng(0), Progress(0, progress), CPU)
     assert images.shape == (12, 3, 160, 160)
     assert_shown(images[:, 0].numpy(), targets, 8)
     assert (max(np.bincount([it.image for it in targets])) > 1) == (progress == 0)
@@ -115,14 +121,16 @@ def test_paper_mosaics_and_the_plain_epochs_after_them(tmp_path, progress):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_paper_mosaics_are_the_same_on_cuda(tmp_path):
-    mosaics = Mosaics(*bright_shapes(tmp_path, 120, (250, 40, 40)), PaperSettings(10, 4, 1, 160), 0, Team(0, 1, CPU))
-    host, card = (mosaics.draw(np.random.default_rng(0), Moment(0, 0), it)[0] for it in (CPU, torch.device("cuda")))
+    mosaics = Mosaics(
+        *bright_shapes(tmp_path, 120, (250, 40, 40)), PaperSettings(10, 4, 1, 160), 0, DistributedContext(0, 1, CPU)
+    )
+    host, card = (mosaics.draw(np.random.default_rng(0), Progress(0, 0), it)[0] for it in (CPU, torch.device("cuda")))
     assert card.device.type == "cuda"
     assert (card.cpu() - host).abs().mean() < 0.1
 
 
 def test_an_epoch_deals_every_frame_to_one_process():
-    teams = [Mosaics(None, [()] * 24, PaperSettings(2, 4, 0), 5, Team(rank, 2, CPU)) for rank in range(2)]
+    teams = [Mosaics(None, [()] * 24, PaperSettings(2, 4, 0), 5, DistributedContext(rank, 2, CPU)) for rank in range(2)]
     first, second = (np.ravel([it.frames_of(step) for step in range(at, at + 3) for it in teams]) for at in (0, 3))
     assert sorted(first) == sorted(second) == list(range(24))
     assert first.tolist() != second.tolist()

@@ -14,8 +14,8 @@ from irdrone.core.card import ModelCard
 from irdrone.datasets.synthetic import scene
 from irdrone.media.images import write_image
 from irdrone.models.weights import read_tensors, save_model
+from irdrone.training.initialisation import build_network
 from irdrone.training.loop import Loop
-from irdrone.training.starting_point import build_network
 
 PAPER = {"recipe": "paper", "size": 64, "batch": 8, "epochs": 2}
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from irdrone.cli.main import main; main(sys.argv[1:])"
@@ -23,16 +23,16 @@ IN_UNISON = """
 import sys
 import torch
 from irdrone.training import run
-from irdrone.training.yolo import lessons
+from irdrone.training.yolo import task
 run.release = lambda network, card, material, out: card
-lessons.MOSAICS, lessons.WHOLE_FRAMES_FROM = 1, 0.3
+task.MOSAICS, task.WHOLE_FRAMES_FROM = 1, 0.3
 real_step = run.Loop._step
 
 def step(loop, *arguments):
     losses = real_step(loop, *arguments)
     weights = torch.cat([it.detach().flatten()[:9] for it in loop._network.parameters()])
-    assert len(loop._team.gather(weights).unique(dim=0)) == 1
-    assert len(loop._team.gather(torch.tensor(losses["class"])).unique()) == 2
+    assert len(loop._context.gather(weights).unique(dim=0)) == 1
+    assert len(loop._context.gather(torch.tensor(losses["class"])).unique()) == 2
     return losses
 
 run.Loop._step = step
@@ -42,7 +42,7 @@ run.train(sys.argv[1], sys.argv[2], model="yolo11-au-ir-smoothed", steps=3)
 
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
-    monkeypatch.setattr("irdrone.training.yolo.lessons.MOSAICS", 1)
+    monkeypatch.setattr("irdrone.training.yolo.task.MOSAICS", 1)
 
 
 def test_a_run_writes_files_that_detect_without_torch_and_evaluate(cli, data, tmp_path):
@@ -95,7 +95,7 @@ def test_the_paper_recipe_learns_from_colour_boxes_and_detects_in_colour(cli, tm
 @pytest.mark.usefixtures("no_export")
 @pytest.mark.parametrize("settings", [{"steps": 9}, PAPER], ids=["crop", "paper"])
 def test_a_stopped_run_resumes_to_the_weights_of_an_unbroken_one(data, tmp_path, monkeypatch, settings):
-    monkeypatch.setattr("irdrone.training.sgd._WARM_STEPS", 1)  # So that the stop falls between two updates.
+    monkeypatch.setattr("irdrone.training.optimisers._WARM_STEPS", 1)  # So that the stop falls between two updates.
     monkeypatch.setattr("irdrone.training.yolo.crops._LEAST_HEAT", 0)
     irdrone.train(data, tmp_path / "whole", model="yolo11-au-ir-smoothed", **settings)
     real_step = Loop._step

@@ -19,9 +19,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.datastructures import UploadFile
 
 from irdrone.core.errors import InputError
-from irdrone.inference.lines import result_line
 from irdrone.media.images import read_pages
 from irdrone.media.video import Frame
+from irdrone.pipeline.sinks import result_line
 from irdrone.service.archive import CLIP, SNAPSHOT
 from irdrone.service.camera import Camera
 from irdrone.service.site import Zone, Zones

@@ -7,8 +7,8 @@ import numpy as np
 
 from irdrone.core import boxes
 from irdrone.core.yolo_geometry import GRANULE
-from irdrone.training.augment import Look, View, degrade
-from irdrone.training.crops import Crops
+from irdrone.training.augment import Augmentation, View, as_bytes, degrade
+from irdrone.training.sampling import Sampler
 from irdrone.training.yolo.truth import Placement, Target
 
 SIDE = 256
@@ -38,7 +38,7 @@ class Scene(NamedTuple):
     columns: int
 
 
-class YoloCrops(Crops):
+class YoloCrops(Sampler):
     """Draws and mines as `scout`'s crops do, but never inverts: the papers' models know one polarity."""
 
     def __len__(self) -> int:
@@ -83,7 +83,7 @@ class YoloCrops(Crops):
         side = max(rows, columns)
         x = self._place(rng, frame, xyxy, look, columns).x - look.mirrored * (side - columns) / look.zoom
         y = self._place(rng, frame, xyxy, look, rows).y
-        scene = Scene(frame, View(x, y, side, Look(look.zoom, look.mirrored, False)), rows, columns)
+        scene = Scene(frame, View(x, y, side, Augmentation(look.zoom, look.mirrored, False)), rows, columns)
         batch = Batch(np.empty((1, rows, columns), np.uint8), [], [])
         self._paint(rng, batch, scene, 0, 0, 0)
         return scene, batch
@@ -104,8 +104,9 @@ class YoloCrops(Crops):
 
     def _paint(self, rng: np.random.Generator, batch: Batch, scene: Scene, image: int, top: int, left: int) -> None:
         frame, view, rows, columns = scene
-        patch = view.cut(self._store[frame])[:rows, :columns]
-        batch.pixels[image, top : top + rows, left : left + columns] = degrade(patch, False, rng)
+        patch = view.cut(self._store[frame])[:rows, :columns].astype(np.float32)
+        degrade(patch, rng)
+        batch.pixels[image, top : top + rows, left : left + columns] = as_bytes(patch)
         zoom = view.look.zoom * np.array([-1 if view.look.mirrored else 1, 1])
         shift = view.to_patch(np.zeros(4))[:2] + np.array([left, top])
         placement = Placement(image, zoom, shift, np.array([left, top, left + columns, top + rows]))

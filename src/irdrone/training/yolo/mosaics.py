@@ -10,10 +10,10 @@ from torch.nn import functional
 
 from irdrone.core.yolo_geometry import fitted_shape
 from irdrone.datasets.records import Label
-from irdrone.training.frame_store import FrameStore
-from irdrone.training.lessons import Moment
+from irdrone.training.data import FrameStore
+from irdrone.training.distributed import DistributedContext
 from irdrone.training.recipe import PaperSettings
-from irdrone.training.team import Team
+from irdrone.training.task import Progress
 from irdrone.training.yolo.truth import Placement, Target
 
 _GREY = 114
@@ -26,22 +26,27 @@ class Mosaics:
     """Draws batches from the frames of `store` that `labels` covers. An epoch leads with each of them once."""
 
     def __init__(
-        self, store: FrameStore, labels: Sequence[tuple[Label, ...]], paper: PaperSettings, seed: int, team: Team
+        self,
+        store: FrameStore,
+        labels: Sequence[tuple[Label, ...]],
+        paper: PaperSettings,
+        seed: int,
+        context: DistributedContext,
     ) -> None:
-        self._store, self._labels, self._paper, self._seed, self._team = store, labels, paper, seed, team
-        self.steps_per_epoch = math.ceil(len(labels) / (paper.batch * team.size))
+        self._store, self._labels, self._paper, self._seed, self._context = store, labels, paper, seed, context
+        self.steps_per_epoch = math.ceil(len(labels) / (paper.batch * context.size))
 
     def frames_of(self, step: int) -> np.ndarray:
         """This process's share of the step's frames. An epoch's last batch is filled up from its first."""
         epoch, turn = divmod(step, self.steps_per_epoch)
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._labels))
-        first = (turn * self._team.size + self._team.rank) * self._paper.batch
+        first = (turn * self._context.size + self._context.rank) * self._paper.batch
         return order.take(range(first, first + self._paper.batch), mode="wrap")
 
-    def draw(self, rng: np.random.Generator, moment: Moment, device: torch.device) -> tuple[Tensor, list[Target]]:
+    def draw(self, rng: np.random.Generator, progress: Progress, device: torch.device) -> tuple[Tensor, list[Target]]:
         """(B, 3, size, size) float levels, and their targets."""
-        size, frames = self._paper.size, self.frames_of(moment.step)
-        mosaic = self._paper.epoch_at(moment.progress) < self._paper.epochs - self._paper.plain_epochs
+        size, frames = self._paper.size, self.frames_of(progress.step)
+        mosaic = self._paper.epoch_at(progress.share) < self._paper.epochs - self._paper.plain_epochs
         side = 2 * size if mosaic else size
         canvas = torch.full((len(frames), 3, side, side), _GREY, dtype=torch.uint8, device=device)
         zooms = rng.uniform(1 - _SCALE, 1 + _SCALE, (len(frames), 1)) * np.ones(2)

@@ -1,0 +1,1 @@
+"""From files and cameras to results: one path per camera from frames to events, and where its results go."""

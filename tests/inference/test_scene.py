@@ -106,6 +106,18 @@ def test_raw_counts_are_subtracted_before_they_are_squeezed(film):
     )
 
 
+@pytest.mark.parametrize("pan", [0, 3])
+def test_the_residual_around_a_box_is_that_of_the_whole_frame(film, sprite, pan):
+    memory = SceneMemory()
+    for t, frame in enumerate(
+        film(30, lambda t: [(sprite / 4, 30 + 6 * t, 120)], lambda t: pan * t, clutter(3, 640, 256))
+    ):
+        memory.update(InputRule().prepare(frame), t / 25)
+    part, whole = memory.residual(np.array([[194.0, 113, 214, 127]])).astype(int), memory.residual()
+    assert np.abs(part - whole)[98:142, 182:226].max() <= 2 * RESIDUAL_GAIN
+    assert (part[:, :140] == RESIDUAL_ZERO).all()
+
+
 def test_a_camera_may_fill_the_same_array_again(film, sprite):
     frames, buffer = list(film(12, lambda t: [(sprite, 40 + 9 * t, 80)])), np.empty((256, 320), np.uint8)
     refilled = residuals(np.copyto(buffer, frame) or buffer for frame in frames)

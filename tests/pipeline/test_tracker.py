@@ -78,6 +78,15 @@ def test_the_refiner_holds_a_target_that_fades_and_then_lets_go(detector, film, 
     assert held[-1] < 92
 
 
+def test_a_second_drone_is_found_at_once_though_not_every_frame_is_searched(detector, film, sprite, monkeypatch):
+    scan, scanned = scout.scan, []
+    monkeypatch.setattr(scout, "scan", lambda runtime, planes: scanned.append(len(planes)) or scan(runtime, planes))
+    updates, _ = run(detector, film(60, lambda t: [(sprite, 40 + 2 * t, 60), *[(sprite, 250, 20 + t)] * (t >= 40)]))
+    assert [len(it.found) for it in updates[2:40]] == [1] * 38
+    assert [len(it.found) for it in updates[44:]] == [2] * 16
+    assert 20 <= scanned.count(256) <= 30
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (60, 80), (61, 83, 3)])
 def test_any_frame_size_is_taken(detector, shape):
     rng = np.random.default_rng(0)

@@ -54,7 +54,9 @@ def test_fine_tuning_starts_from_the_same_function_and_learns_the_residual(tmp_p
     torch.testing.assert_close(new.propose_video(planes), old.propose(planes[None, ..., 0]), atol=1e-3, rtol=1e-3)
 
     assert irdrone.train(write_data(tmp_path / "data"), tmp_path / "run", model=MODEL, steps=2).channels == 2
-    assert read_tensors(tmp_path / "run" / "checkpoint.safetensors")[0]["weights.proposer.stem.0.weight"][:, 1].any()
+    assert read_tensors(tmp_path / "run" / "checkpoint.safetensors")[0]["weights.video_proposer.stem.0.weight"][
+        :, 1
+    ].any()
 
 
 def test_its_checkpoint_resumes_though_the_shipped_weights_have_changed(tmp_path):
@@ -64,6 +66,6 @@ def test_its_checkpoint_resumes_though_the_shipped_weights_have_changed(tmp_path
     assert json.loads(metadata["irdrone_checkpoint"])["version"] == 1
     card = irdrone.train(write_data(tmp_path / "data"), path.parent, model="bundled-fast", steps=2, resume=True)
     assert card.training["steps"] == 2
-    after, name = read_tensors(path)[0], "weights.proposer.stem.0.weight"
-    torch.testing.assert_close(after[name][:, :1], before[name], atol=0.02, rtol=0)
+    after, name = read_tensors(path)[0], "weights.video_proposer.stem.0.weight"
+    torch.testing.assert_close(after[name][:, :1], before[name.replace("video_", "")], atol=0.02, rtol=0)
     assert 0 < after[name][:, 1].abs().max() < 0.02

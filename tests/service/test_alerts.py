@@ -2,10 +2,11 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -92,6 +93,27 @@ def test_a_slow_reader_gets_the_newest_frame_at_its_full_depth(tmp_path, need):
     frame, end = source.take(30), source.take(30)
     source.close()
     assert (frame.index, frame.pixels[0, 0], source.received, end) == (19, 8019, 20, End(None))
+
+
+def test_a_speck_gets_a_stored_caution_with_an_alerts_keys(tmp_path, monkeypatch):
+    def speck(tracker, frame):
+        xyxy, scores = (
+            np.array([[20, 50, 24, 53]], np.float32) + np.array([2, 0, 2, 0]) * next(steps),
+            np.full((1, 4), 0.25),
+        )
+        return Detections(xyxy, np.ones(1), np.zeros(1, int), None, tracker.detector.card.classes, 128, 160, scores)
+
+    steps, events = iter(range(99)), []
+    monkeypatch.setattr(Tracker, "_detect", speck)
+    frames = np.random.default_rng(0).integers(60, 90, (40, 128, 160), np.uint8)
+    irdrone.watch(
+        film(frames, tmp_path / "a.webm"), settings={"storage": {"folder": tmp_path / "s"}}, on_event=events.append
+    )
+    (caution,) = (it for it in events if it["event"] in ("caution", "alert"))
+    assert caution["event"] == "caution"
+    assert caution.keys() >= {"id", "utc", "track_id", "frame", "label", "confidence", "xyxy", "zone", "width"}
+    with closing(sqlite3.connect(tmp_path / "s" / "alerts.sqlite")) as database:
+        assert database.execute("SELECT id FROM events WHERE event = 'caution'").fetchall() == [(caution["id"],)]
 
 
 def test_an_error_in_the_analysis_is_a_loss_and_not_the_end(tmp_path, start, hovering, monkeypatch):

@@ -107,7 +107,7 @@ def test_a_still_gets_a_residual_that_shows_its_target_and_a_real_one_is_used_wh
 def test_a_loose_box_teaches_presence_and_no_size(tmp_path, monkeypatch):
     monkeypatch.setattr(Additions, "add", lambda *_: None)
     crops = crops_of_a_bright_shape(tmp_path, 20, loose=True)
-    truth = crops.tiles(np.random.default_rng(0), 4).truth
+    truth = crops.tiles(np.random.default_rng(0), 4, True).truth
     assert truth[:, 1].any()
     assert not truth[:, 2].any()
     assert not crops.windows(np.random.default_rng(0), 5, 0, 0).teaches[:, 0].any()
@@ -142,7 +142,7 @@ def test_only_peaks_off_the_target_are_mined(tmp_path):
     maps[:, 13, 17] = maps[:, 3, 4] = 2, 0, 0, 0, 0
     crops.note_scan(0, View(0, 0, 240, Augmentation(1, False, False)), maps)
     assert crops.mining.state["seen"] == 1
-    assert crops.mining.draw_peak(np.random.default_rng(0))[1].tolist() == [32, 24, 40, 32]
+    assert crops.mining.draw_peak(np.random.default_rng(0), False)[1].tolist() == [32, 24, 40, 32]
 
 
 @pytest.mark.parametrize("shape", [(24, 288), (96, 48)])

@@ -28,6 +28,8 @@ def resample(image: np.ndarray, x: float, y: float, step: float, width: int, hei
 
 def shrink(image: np.ndarray, factor: int) -> np.ndarray:
     """The means of blocks of `factor` × `factor` pixels. Rows and columns that fill no block are left out."""
+    if image.shape[2:] == (2,):  # OpenCV has no fast path for two channels.
+        return cv2.merge([shrink(plane, factor) for plane in cv2.split(image)])
     rows, columns = (max(side // factor, 1) for side in image.shape[:2])
     return cv2.resize(image[: factor * rows, : factor * columns], (columns, rows), interpolation=cv2.INTER_AREA)
 

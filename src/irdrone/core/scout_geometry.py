@@ -19,8 +19,6 @@ MARGIN = 2  # The stem is unpadded, so frames come with this many pixels more on
 LARGEST = 80  # The proposer finds targets up to this long; larger ones are found in shrunken copies.
 WINDOW = 48  # The side of the refiner's input and of its mask.
 TILE = 2176  # A longer side is scanned in parts, as the proposer's memory grows with its input.
-# The residual of a frame whose scene is unknown. Unlike zero, it cannot be taken for a scene in which nothing stirs.
-UNKNOWN = RESIDUAL_ZERO - 16
 _REACH = 64  # No cell of the maps sees further than this.
 
 
@@ -39,7 +37,8 @@ class Window(NamedTuple):
     def cut(self, planes: np.ndarray, channels: int) -> np.ndarray:
         """(channels, WINDOW, WINDOW) float32 at a standard contrast. The few added levels keep a flat patch flat.
 
-        The residual centres on 0.5, and is 0 where the scene is unknown.
+        The residual centres on 0.5, and is 0 where the scene is unknown, which so differs from a scene in which
+        nothing stirs.
         """
         pixels = resample(planes, *self, WINDOW, WINDOW)
         means, deviations = (it.ravel().tolist() for it in cv2.meanStdDev(pixels))

@@ -22,16 +22,20 @@ class Transform(NamedTuple):
         return Transform(1 / self.turn, -self.shift / self.turn)
 
     def warp(self, image: np.ndarray, fill: np.ndarray) -> np.ndarray:
-        """`image` as the other frame sees it, with that frame's `fill` where it does not reach."""
-        if self == Transform():
-            return image
+        """`image` as the other frame sees it, which is of `fill`'s size and has its pixels where `image` ends."""
+        height, width = fill.shape
+        left, top = -round(self.shift.real), -round(self.shift.imag)
+        if self == Transform(1, -complex(left, top)) and min(left, top) >= 0:
+            part = image[top : top + height, left : left + width]
+            if part.shape == fill.shape:
+                return part
         middle = 0.5 + 0.5j  # OpenCV counts from the middle of the first pixel.
         turn, shift = self.turn, self(middle) - middle
         matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
-        warped = cv2.warpAffine(image, matrix, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+        warped = cv2.warpAffine(image, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
         # A mask is faster than OpenCV's transparent border.
         bottom, right = image.shape[0] - 1, image.shape[1] - 1
         outline = turn * np.array([0, right, complex(right, bottom), 1j * bottom]) + shift
-        covered = np.zeros(image.shape, np.uint8)
+        covered = np.zeros(fill.shape, np.uint8)
         cv2.fillConvexPoly(covered, np.rint(np.column_stack([outline.real, outline.imag])).astype(np.int32), 1)
         return cv2.copyTo(warped, covered, fill.copy())

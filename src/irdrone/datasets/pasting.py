@@ -17,7 +17,7 @@ def lift(grey: np.ndarray, xyxy: np.ndarray) -> tuple[np.ndarray, int, int]:
     right, bottom = (np.ceil(xyxy[2:]) + _MARGIN_PX).astype(int).tolist()
     patch = grey[top:bottom, left:right].astype(np.float32)
     for _ in range(2):
-        share = np.linspace(0, 1, len(patch), dtype=np.float32)[:, None]
+        share = np.arange(len(patch), dtype=np.float32)[:, None] / max(len(patch) - 1, 1)
         patch = (patch - (1 - share) * patch[0] - share * patch[-1]).T
     return patch, left, top
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import cv2
 import numpy as np
 
 from irdrone.core import boxes
 from irdrone.core.card import ModelCard
+from irdrone.core.input_rule import RESIDUAL_GAIN, RESIDUAL_ZERO
 from irdrone.core.resample import resample
 from irdrone.core.yolo_geometry import fitted
 from irdrone.datasets.records import Sample
@@ -33,3 +35,8 @@ def calibration_patches(frames: Iterable[tuple[Sample, np.ndarray]], card: Model
         x, y = np.rint(centre) - side // 2
         patch = resample(seen, x, y, 1, side, side)
         yield 255 - patch if number % 8 == 7 else patch
+
+
+def as_if_moving(levels: np.ndarray) -> np.ndarray:
+    """The residual if all that is small in a picture had moved, which spans the range of real ones."""
+    return cv2.addWeighted(levels, RESIDUAL_GAIN, cv2.medianBlur(levels, 21), -RESIDUAL_GAIN, RESIDUAL_ZERO)

@@ -11,19 +11,21 @@ import numpy as np
 
 from irdrone.core.detections import Detections
 from irdrone.core.errors import ExportError, UsageError
+from irdrone.core.input_rule import RESIDUAL_ZERO
 from irdrone.datasets.records import Label, Sample
 from irdrone.datasets.synthetic import scene
 from irdrone.evaluation.coco_ap import SCORING_CONF
 from irdrone.evaluation.ledger import SIZE_EDGES_PX, Ledger, record
 from irdrone.evaluation.scores import score
 from irdrone.evaluation.tables import Table, figures
+from irdrone.exporting.calibration import as_if_moving
 from irdrone.inference.families import detect_levels
 from irdrone.inference.stages import Runtime
 
 AP_BUDGET, RECALL_BUDGET = 0.01, 0.03
 SCENES = 16
 _SIZES = [f"{low}-{high}" for low, high in pairwise((0, *SIZE_EDGES_PX))] + [f"{SIZE_EDGES_PX[-1]}+"]
-_FEWEST_REFERENCES = 20
+_FEWEST_REFERENCES, _MOST_MOVERS = 20, 8
 _LEEWAY = 0.75  # A detection on the threshold may fall a little short of it on the other side, and still agree.
 
 _Results = Sequence[tuple[Sample, Detections]]
@@ -95,16 +97,31 @@ def compare(
 ) -> Check:
     """By the frames' labels; or by agreement where the source hits none, as then any export would equal it."""
     card, before, after = source.card, [], []
+    in_video: tuple[list[tuple[Sample, Detections]], ...] = [], []
     for sample, pixels in frames:
         levels, conf = card.input_rule(pixels), min(SCORING_CONF, card.threshold)
         before.append((sample, detect_levels(source, levels, conf)))
         after.append((sample, detect_levels(export, levels, conf)))
+        if card.channels > 1:
+            residual = _residual_of(levels, before[-1][1].xyxy[:_MOST_MOVERS])
+            for runtime, results in zip((source, export), in_video, strict=True):
+                results.append((sample, detect_levels(runtime, levels, conf, residual)))
+    own, kept = (record(_labelled_by(in_video[0], results, card.threshold)) for results in in_video)
+    video = [_row("kept in video", own, kept, _LEEWAY * card.threshold, budget)] if len(own.targets) else []
     rows = _recalls(record(before), record(after), card.threshold, budget)
     if not any(row.source for row in rows):
-        return Check(words, False, _agreement(before, after, card.threshold, budget, words))
+        return Check(words, False, _agreement(before, after, card.threshold, budget, words) + video)
     theirs, ours = score(before, card.threshold), score(after, card.threshold)
     name = "F1" if theirs.box_ap is None else "AP"
-    return Check(words, True, [*rows, Row(name, theirs.targets, theirs.merit, ours.merit, budget.ap)])
+    return Check(words, True, [*rows, *video, Row(name, theirs.targets, theirs.merit, ours.merit, budget.ap)])
+
+
+def _residual_of(levels: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
+    """A made-up residual in which these whole-pixel boxes have moved."""
+    moving, residual = as_if_moving(levels), np.full_like(levels, RESIDUAL_ZERO)
+    for left, top, right, bottom in xyxy.astype(int).tolist():
+        residual[top:bottom, left:right] = moving[top:bottom, left:right]
+    return residual
 
 
 def _agreement(before: _Results, after: _Results, threshold: float, budget: Budget, words: str) -> list[Row]:

@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 
 from irdrone.core.card import ModelCard
-from irdrone.core.input_rule import RESIDUAL_GAIN, RESIDUAL_ZERO
 from irdrone.core.scout_geometry import with_margin
 from irdrone.core.yolo_geometry import as_batch
+from irdrone.exporting.calibration import as_if_moving
 from irdrone.inference.families import family_of
 from irdrone.models.scout import LEVELS_PER_UNIT
 
@@ -44,9 +44,7 @@ def exporter_of(card: ModelCard) -> Exporter:
 
 
 def _as_video(patch: np.ndarray) -> np.ndarray:
-    """As if all that is small in the patch had moved, which spans the range of real residuals."""
-    residual = cv2.addWeighted(patch, RESIDUAL_GAIN, cv2.medianBlur(patch, 21), -RESIDUAL_GAIN, RESIDUAL_ZERO)
-    return with_margin(cv2.merge([patch, residual]))
+    return with_margin(cv2.merge([patch, as_if_moving(patch)]))
 
 
 def _fold_stem(graph: onnx.GraphProto) -> None:

@@ -37,7 +37,7 @@ def trace(network: Network, card: ModelCard) -> onnx.ModelProto:
     network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     exporter, branches = exporter_of(card), []
     for name, stage in stages_of(card).items():
-        branch = _traced(_OneStage(network.for_stage(name), name), stage)
+        branch = _traced(_OneStage(network, name), stage)
         if name in exporter.feeds:
             exporter.tune(branch.graph)
         branches.append(onnx.compose.add_prefix(branch, f"{name}/", rename_inputs=False, rename_outputs=False))

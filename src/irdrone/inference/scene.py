@@ -20,6 +20,7 @@ MEMORY_S = 2.2
 _KEYS = 11
 _LAGS = 0.1, 0.2, 0.4, 0.7, 1.0  # The key frames that make the scene, as shares of the oldest one's age.
 _OVERLAY_SHARE = 0.6
+_LOCAL_PX = 56
 _NO_BOXES = np.zeros((0, 4))
 
 
@@ -113,24 +114,26 @@ class SceneMemory:
         self._last = _Seen(frame, small, time_s, measured or before, measured is not None)
         return measured and before.inverse().then(measured)
 
-    def residual(self) -> np.ndarray | None:
-        """The latest frame less the scene, (H, W) uint8 as `RESIDUAL_ZERO` describes; None while that is unknown."""
+    def residual(self, around: np.ndarray | None = None) -> np.ndarray | None:
+        """The latest frame less the scene, (H, W) uint8 as `RESIDUAL_ZERO` describes; None while that is unknown.
+
+        Given (N, 4) boxes, it is worked out only `around` them, which is quicker, and is zero elsewhere.
+        """
         now, scene = self._last, self._scene
         if not (now and scene and now.transform) or now.time_s - self._first_s < KEY_EVERY_S:
             return None
-        residual = _difference(now.frame, now.transform.warp(scene.aligned, now.frame.counts))
-        if scene.moved or now.transform != Transform():
-            # Text, reticles and dead pixels keep still in the picture, not in the scene.
-            fixed = _difference(now.frame, scene.unaligned)
-            usual, less = (cv2.blur(cv2.absdiff(it, RESIDUAL_ZERO), (5, 5)) for it in (residual, fixed))  # type: ignore[call-overload]
-            cv2.copyTo(fixed, cv2.compare(less, cv2.convertScaleAbs(usual, alpha=_OVERLAY_SHARE), cv2.CMP_LT), residual)
-        coarse = shrink(shrink(shrink(residual, 2), 2), 2)
-        local_mean = cv2.blur(coarse, (7, 7))
-        if _is_another_scene(cv2.norm(coarse, local_mean, cv2.NORM_L1), now):
-            now.transform = None
-            return None
-        # Taking out the local mean takes out the camera's gain control, and slow changes of the weather.
-        return cv2.addWeighted(residual, 1, cv2.resize(local_mean, residual.shape[::-1]), -1, RESIDUAL_ZERO)
+        height, width = now.frame.counts.shape
+        if around is None:
+            residual, change = _residual(now, scene, 0, 0, width, height)
+            if _is_another_scene(change, now):
+                now.transform = None
+                return None
+            return residual
+        residual = np.full((height, width), RESIDUAL_ZERO, np.uint8)
+        grown = boxes.around(boxes.centres(around), 2 * boxes.sizes(around).max(1, keepdims=True) + _LOCAL_PX)
+        for left, top, right, bottom in boxes.whole_pixels(grown, width, height).astype(int).tolist():
+            residual[top:bottom, left:right] = _residual(now, scene, left, top, right, bottom)[0]
+        return residual
 
     def _add_key(self, seen: _Seen, targets: np.ndarray, held: np.ndarray) -> None:
         counts = seen.frame.counts
@@ -168,14 +171,34 @@ def _offset(counts: np.ndarray, offset: float) -> np.ndarray:
     return cv2.addWeighted(counts, 1, counts, 0, offset)
 
 
-def _difference(frame: Prepared, scene: np.ndarray) -> np.ndarray:
-    gain = RESIDUAL_GAIN * frame.levels_per_count * frame.boost
-    zero = RESIDUAL_ZERO - gain * (_mean(frame.counts) - _mean(scene))
-    return cv2.addWeighted(frame.counts, gain, scene, -gain, zero, dtype=cv2.CV_8U)
+def _residual(now: _Seen, scene: _Scene, left: int, top: int, right: int, bottom: int) -> tuple[np.ndarray, float]:
+    """The residual in a box, and the size of its coarse detail."""
+    frame, transform = now.frame, now.transform or Transform()
+    counts, gain = frame.counts[top:bottom, left:right], RESIDUAL_GAIN * frame.levels_per_count * frame.boost
+
+    def less(other: np.ndarray) -> np.ndarray:
+        zero = RESIDUAL_ZERO - gain * (_mean(counts) - _mean(other))
+        return cv2.addWeighted(counts, gain, other, -gain, zero, dtype=cv2.CV_8U)
+
+    residual = less(transform.then(Transform(1, -complex(left, top))).warp(scene.aligned, counts))
+    if scene.moved or transform != Transform():
+        # Text, reticles and dead pixels keep still in the picture, not in the scene.
+        fixed = less(scene.unaligned[top:bottom, left:right])
+        usual, other = (cv2.blur(cv2.absdiff(it, RESIDUAL_ZERO), (5, 5)) for it in (residual, fixed))  # type: ignore[call-overload]
+        cv2.copyTo(fixed, cv2.compare(other, cv2.convertScaleAbs(usual, alpha=_OVERLAY_SHARE), cv2.CMP_LT), residual)
+    # Taking out the local mean takes out the camera's gain control, and slow changes of the weather.
+    local_mean, change = _coarse(shrink(residual, SHRINK))
+    return cv2.addWeighted(residual, 1, cv2.resize(local_mean, residual.shape[::-1]), -1, RESIDUAL_ZERO), change
+
+
+def _coarse(small: np.ndarray) -> tuple[np.ndarray, float]:
+    """A shrunken image's local mean at an eighth of the frame's size, and the mean size of its detail at that scale."""
+    coarse = shrink(shrink(small, 2), 2)
+    local_mean = cv2.blur(coarse, (_LOCAL_PX // 8,) * 2)
+    return local_mean, cv2.norm(coarse, local_mean, cv2.NORM_L1) / coarse.size
 
 
 def _is_another_scene(change: float, seen: _Seen) -> bool:
-    """Whether the residual's coarse detail, summed to `change`, is about as strong as the frame's own."""
-    coarse = shrink(shrink(seen.small, 2), 2)
-    detail = cv2.norm(coarse, cv2.blur(coarse, (7, 7)), cv2.NORM_L1) * seen.frame.boost
-    return change / RESIDUAL_GAIN > (0.6 * detail + coarse.size) * (1 if seen.measured else 0.3)
+    """Whether the residual's coarse detail, `change`, is about as strong as the frame's own."""
+    detail = _coarse(seen.small)[1] * seen.frame.boost
+    return change / RESIDUAL_GAIN > (0.6 * detail + 1) * (1 if seen.measured else 0.3)

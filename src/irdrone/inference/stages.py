@@ -29,6 +29,17 @@ class Stage(NamedTuple):
     video: bool = False
 
 
+class Hints(NamedTuple):
+    """From a tracker: (N, 4) boxes in which its targets should be, and the lower confidence that will do there.
+
+    With `known`, their confidences so far, a model that can is to look nowhere else.
+    """
+
+    xyxy: np.ndarray
+    conf: float
+    known: np.ndarray | None = None
+
+
 class Runtime(Protocol):
     name: str
     card: ModelCard

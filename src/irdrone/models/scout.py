@@ -1,6 +1,5 @@
 """`scout`: a cheap scan of the whole frame, then a close look at each candidate."""
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from irdrone.core.scout_geometry import UNKNOWN, WINDOW, pyramid, with_margin
+from irdrone.core.scout_geometry import WINDOW, pyramid, with_margin
 
 LEVELS_PER_UNIT = 32  # Grey levels to one unit of the proposer's input.
 
@@ -115,25 +114,19 @@ class Refiner(nn.Module):
 
 
 class Scout(nn.Module):
-    """Both networks. They share a file, not a tensor. With two `channels`, the second is the residual."""
+    """The networks share a file, not a tensor.
+
+    With two `channels`, the refiner also takes the residual, and video has a proposer of its own. A proposer is too
+    small to learn both jobs: sharing one cost single frames 0.05 AP.
+    """
 
     def __init__(self, classes: int, light: bool = False, channels: int = 2) -> None:
         super().__init__()
         self.channels = channels
-        self.proposer = Proposer(light, channels)
+        self.proposer = Proposer(light, 1)
+        if channels > 1:
+            self.video_proposer = Proposer(light, channels)
         self.refiner = Refiner(classes, channels)
-
-    def for_stage(self, stage: str) -> "Scout":
-        """The cheapest network that computes this stage as this one does in evaluation mode."""
-        if stage != "propose" or self.channels == 1:
-            return self
-        still = copy.deepcopy(self)
-        still.channels, filters = 1, still.proposer.stem.get_parameter("0.weight")
-        # An unknown scene's residual is the same everywhere, so its filters come to a bias.
-        bias = filters.data[:, 1].sum((1, 2)) * UNKNOWN / LEVELS_PER_UNIT
-        still.proposer.stem.get_buffer("1.running_mean").sub_(bias)
-        filters.data = filters.data[:, :1].clone()
-        return still
 
     def usual_calls(self, side: int) -> list[tuple[str, list[tuple[int, ...]]]]:
         """The stages that a square video frame with four candidates takes, each with the shapes of its inputs."""
@@ -143,12 +136,11 @@ class Scout(nn.Module):
 
     def propose(self, frames: Tensor) -> tuple[Tensor, ...]:
         """Maps for (B, 1, H, W) levels alone."""
-        planes = functional.pad(frames.float(), (0, 0, 0, 0, 0, self.channels - 1), value=UNKNOWN)
-        return (self.proposer(planes),)
+        return (self.proposer(frames.float()),)
 
     def propose_video(self, planes: Tensor) -> tuple[Tensor, ...]:
         """Maps for (B, H, W, 2) levels and residuals."""
-        return (self.proposer(planes.float().permute(0, 3, 1, 2)[:, : self.channels]),)
+        return (self.video_proposer(planes.float().permute(0, 3, 1, 2)),)
 
     def refine(self, windows: Tensor, steps: Tensor) -> tuple[Tensor, ...]:
         """Target probability, class probabilities, box, expected IoU and mask logits."""

@@ -28,10 +28,17 @@ def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
         raise InputError(f"{path}: not a readable safetensors file ({error})") from error
 
 
-def widen(tensor: torch.Tensor, shape: torch.Size) -> torch.Tensor:
-    """A stored tensor with zeros for what has been added since, such as the filters of a second input channel."""
-    wide = tensor.new_zeros(shape)
-    wide[tuple(map(slice, tensor.shape))] = tensor
+def migrated(tensors: Mapping[str, torch.Tensor], name: str, shape: torch.Size) -> torch.Tensor | None:
+    """A stored tensor as today's networks need it, or None if there is none.
+
+    A one-channel `scout`'s proposer also starts its video proposer. What has been added since, such as the filters of
+    the second channel, is zero, so the result computes the same.
+    """
+    stored = tensors.get(name, tensors.get(name.replace("video_proposer.", "proposer.")))
+    if stored is None:
+        return None
+    wide = stored.new_zeros(shape)
+    wide[tuple(map(slice, stored.shape))] = stored
     return wide
 
 

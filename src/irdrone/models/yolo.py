@@ -106,9 +106,6 @@ class Yolo(nn.Module):
     def forward(self, images: Tensor) -> Predictions:
         return self.head(self.levels(images.float() / 255))
 
-    def for_stage(self, stage: str) -> "Yolo":
-        return self
-
     def usual_calls(self, side: int) -> list[tuple[str, list[tuple[int, ...]]]]:
         return [("predict", [(1, 3, side, side)])]
 

@@ -15,6 +15,7 @@ from irdrone.datasets.pasting import total_brightness
 from irdrone.inference.detector import Detector
 from irdrone.inference.families import detect_levels
 from irdrone.inference.scene import SceneMemory
+from irdrone.inference.stages import Hints
 from irdrone.pipeline.freeze import Freeze
 from irdrone.tracking.alerts import AlertPolicy, Event, assess
 from irdrone.tracking.config import TrackerConfig
@@ -23,6 +24,7 @@ from irdrone.tracking.track import Track
 
 _LONGEST_SHUTTER_S = 1.5
 _MOVING_PX_PER_S = 12
+_SEARCH_EVERY_S = 0.095
 
 
 @dataclass(frozen=True)
@@ -94,10 +96,7 @@ class Tracker:
         held = _boxes([it.last_xyxy for it in self._manager.tracks if it.id and it.travelled and not it.misses])
         motion = self._scene.update(frame, time_s, self._last.detections.xyxy if self._last else held, held)
         events += self._ending(self._manager.predict(time_s, motion))
-        residual = self._scene.residual() if self._subtracts else None
-        expected = _boxes([track.xyxy for track in self._manager.held() if track.id])
-        faintest = self.config.hold_strength * self.detector.conf
-        found = detect_levels(self.detector.runtime, frame.levels, faintest, residual, expected)
+        found = self._detect(frame)
         brightness = [total_brightness(frame.grey, xyxy) for xyxy in found.xyxy] if "bird" in found.classes else []
         self._last = self._link(found, brightness, events)
         return self._last
@@ -117,6 +116,7 @@ class Tracker:
     def _forget(self) -> None:
         self._scene, self._freeze = SceneMemory(), Freeze()
         self._shape: tuple[int, ...] = ()
+        self._searched_s = -math.inf
         self._last = None
 
     def _begin(self, time_s: float, shape: tuple[int, ...]) -> tuple[Event, ...]:
@@ -125,6 +125,21 @@ class Tracker:
         ended = self.finish() if shape != self._shape else ()
         self._frame, self._time_s, self._shape = self._frame + 1, float(time_s), shape
         return ended
+
+    def _detect(self, frame: Prepared) -> Detections:
+        """While all tracks are where they should be, the whole frame is searched only ten times a second."""
+        runtime, conf, held = self.detector.runtime, self.detector.conf, [it for it in self._manager.held() if it.id]
+        hints = Hints(_boxes([track.xyxy for track in held]), self.config.hold_strength * conf)
+        if self._time_s - self._searched_s < _SEARCH_EVERY_S and self._manager.settled():
+            known = np.array([track.confidence for track in held], np.float32)
+            residual = self._scene.residual(hints.xyxy) if self._subtracts and held else None
+            found = detect_levels(runtime, frame.levels, conf, residual, hints._replace(known=known))
+            if np.count_nonzero(found.confidence >= self.config.start_strength * conf) >= np.count_nonzero(
+                known >= conf
+            ):
+                return found
+        self._searched_s = self._time_s
+        return detect_levels(runtime, frame.levels, conf, self._scene.residual() if self._subtracts else None, hints)
 
     def _shutter_is_closed(self) -> bool:
         """A thermal camera repeats its last frame meanwhile, which would bring a moving track to a halt."""

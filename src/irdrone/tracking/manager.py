@@ -64,6 +64,11 @@ class TrackManager:
         coasting = self._coasting()
         return [it for it in coasting if (it.evidence > 0 or not it.id) and it.kalman.spread_px < 6 + it.length_px / 2]
 
+    def settled(self) -> bool:
+        """Whether every promising track is confirmed, and its place is known."""
+        held = self.held()
+        return all(it.id and it in held for it in self._coasting() if it.evidence > 0)
+
     def update(
         self, found: Detections, strength: np.ndarray, brightness: Sequence[tuple[float, float] | None] = ()
     ) -> list[Match]:
@@ -72,8 +77,9 @@ class TrackManager:
         Returns the matches of all tracks, confirmed or not, in the order of the detections.
         """
         config, diagonal = self.config, math.hypot(found.width, found.height)
-        rows = found.xyxy, points(found.xyxy).tolist(), boxes.sizes(found.xyxy).astype(float), strength.tolist()
-        seen = list(map(Measurement, *rows, found.class_chances(), brightness or [None] * len(found)))
+        rows = found.xyxy, points(found.xyxy).tolist(), boxes.sizes(found.xyxy).astype(float)
+        scores = found.confidence.tolist(), strength.tolist(), found.class_chances()
+        seen = list(map(Measurement, *rows, *scores, brightness or [None] * len(found)))
         strong = [row for row, it in enumerate(seen) if it.strength >= config.start_strength]
         weak = [row for row, it in enumerate(seen) if config.hold_strength <= it.strength < config.start_strength]
         coasting = self._coasting()

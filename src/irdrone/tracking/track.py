@@ -27,6 +27,7 @@ class Measurement(NamedTuple):
     xyxy: np.ndarray
     centre: complex
     size: np.ndarray
+    confidence: float
     strength: float
     scores: np.ndarray
     brightness: tuple[float, float] | None
@@ -96,10 +97,12 @@ class Track:
     id: int | None = None
     hits: int = 0
     misses: int = 0
+    confidence: float = 0.0
     evidence: float = 0.0
     travelled: bool = False
     leaving: bool = False
     last_place: complex = 0
+    _wobbled: bool = False
     _panned_px: float = 0.0
     _start: complex = field(init=False)
     _start_in_scene: complex | None = None
@@ -139,14 +142,16 @@ class Track:
         if self._start_in_scene is None:
             self._start_in_scene, self._panned_px = seen.centre, 0
         in_scene_px = abs(seen.centre - self._start_in_scene) - config.pan_error * self._panned_px
-        self.travelled |= min(in_scene_px, abs(seen.centre - self._start)) > config.travel_px + self.length_px / 3
+        # A target that the camera follows still wobbles in the picture.
+        self._wobbled |= abs(seen.centre - self._start) > 2 * config.travel_px / 3
+        self.travelled |= self._wobbled and in_scene_px > config.travel_px + self.length_px / 3
 
         excess = seen.strength - (config.moving_strength if self.travelled else config.still_strength)
         gain = seen.strength - config.keep_strength if self.id else excess
         self.evidence = min(max(self.evidence, -1) + min(gain, _MOST_GAIN), _MOST_EVIDENCE)
         self.posterior.add(seen, min(max(excess / _CLEAR_EXCESS, 0), 1), time_s, step_s)
         self.hits, self.misses, self.seen_s = self.hits + 1, 0, time_s
-        self.last_xyxy, self.last_place = seen.xyxy, seen.centre
+        self.last_xyxy, self.last_place, self.confidence = seen.xyxy, seen.centre, seen.confidence
 
     def inherit(self, lost: "Track") -> None:
         """Become the continuation of a track that was lost."""

@@ -44,7 +44,7 @@ def save_checkpoint(path: Path, state: RunState, tensors: Mapping[str, Tensor]) 
 def load_checkpoint(path: Path, settings: dict[str, Any]) -> tuple[RunState, dict[str, Tensor]]:
     """Read a checkpoint, provided that it was made with these settings.
 
-    Version 1 has narrower tensors, from before `scout` took a residual; see `widen`.
+    Version 1 has narrower tensors, from before `scout` took a residual; see `migrated`.
     """
     tensors, metadata = read_tensors(path)
     if _KEY not in metadata:

@@ -10,7 +10,7 @@ from irdrone.core.errors import UsageError
 from irdrone.inference.families import family_of
 from irdrone.inference.runtimes import SHIPPED, WEIGHTS_FILE, model_file
 from irdrone.models.architectures import ARCHITECTURES, Network, network_for
-from irdrone.models.weights import load_model, widen
+from irdrone.models.weights import load_model, migrated
 from irdrone.training.families import trainer_of
 
 Trained = tuple[Network, ModelCard]
@@ -71,17 +71,20 @@ def build_network(card: ModelCard, parent: Trained | None, seed: int, teacher: T
     if parent:
         _inherit(network, card, parent, ("",))
     if teacher:
-        _inherit(network, card, teacher, ("refiner.",) if parent else ("refiner.", "proposer.stem."))
+        _inherit(
+            network, card, teacher, ("refiner.",) if parent else ("refiner.", "proposer.stem.", "video_proposer.stem.")
+        )
     return network
 
 
 def _inherit(network: Network, card: ModelCard, source: Trained, prefixes: tuple[str, ...]) -> None:
     inherited, known = source[0].state_dict(), source[1].classes
     for name, fresh in network.state_dict().items():
-        if name not in inherited or not name.startswith(prefixes):  # It may have had no mask branch.
+        if not name.startswith(prefixes):
             continue
         if "classes_out" not in name:
-            fresh.copy_(widen(inherited[name], fresh.shape))
+            stored = migrated(inherited, name, fresh.shape)
+            fresh.copy_(fresh if stored is None else stored)  # The source may have had no mask branch.
             continue
         unknown = trainer_of(card).new_class(inherited[name])
         for index, label in enumerate(card.classes):

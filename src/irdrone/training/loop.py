@@ -10,9 +10,9 @@ from torch import Tensor
 
 from irdrone.core.console import progress as progress_bar
 from irdrone.core.console import say
-from irdrone.core.errors import TrainingError
+from irdrone.core.errors import InputError, TrainingError
 from irdrone.evaluation.scores import Scores
-from irdrone.models.weights import widen
+from irdrone.models.weights import migrated
 from irdrone.training.checkpoint import CHECKPOINT_FILE, RunState, save_checkpoint
 from irdrone.training.curves import SCORE_NAMES, write_curves
 from irdrone.training.distributed import DistributedContext
@@ -51,9 +51,9 @@ class Loop:
     @torch.no_grad()
     def restore(self, tensors: dict[str, Tensor]) -> None:
         for name, value in self._shared.items():
-            value.copy_(widen(tensors[name], value.shape))
+            value.copy_(_restored(tensors, name, value.shape))
         for name, value in self._own.items():
-            value.copy_(widen(tensors[name][self._context.rank], value.shape))
+            value.copy_(_restored(tensors, name, torch.Size([self._context.size, *value.shape]))[self._context.rank])
 
     def run(self, state: RunState, score_start: bool) -> None:
         """With `score_start`, the starting weights are a candidate too, so that fine-tuning cannot end up worse."""
@@ -113,6 +113,12 @@ class Loop:
         gathered = {name: self._context.gather(value) for name, value in self._own.items()}
         if self._context.is_main:
             save_checkpoint(self._out / CHECKPOINT_FILE, state, self._shared | gathered)
+
+
+def _restored(tensors: dict[str, Tensor], name: str, shape: torch.Size) -> Tensor:
+    if (stored := migrated(tensors, name, shape)) is None:
+        raise InputError(f"the checkpoint is damaged: it lacks {name}")
+    return stored
 
 
 def _last_validated(state: RunState) -> float:

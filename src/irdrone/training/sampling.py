@@ -29,12 +29,13 @@ class Mining:
         self.state["peaks"][self.state["seen"][0] % _CAPACITY] = (frame, heat, *xyxy, *look)
         self.state["seen"] += 1
 
-    def draw_peak(self, rng: np.random.Generator) -> tuple[int, np.ndarray, Augmentation] | None:
-        """The frame, box and look of the hottest of three random false peaks, or None before the first is found."""
-        held = min(int(self.state["seen"][0]), _CAPACITY)
-        if not held:
+    def draw_peak(self, rng: np.random.Generator, video: bool = False) -> tuple[int, np.ndarray, Augmentation] | None:
+        """The frame, box and look of the hottest of three random false peaks in video or in stills, if there is one."""
+        peaks = self.state["peaks"][: self.state["seen"][0]]
+        alike = np.flatnonzero(peaks[:, -1] == video)
+        if not len(alike):
             return None
-        few = self.state["peaks"][rng.integers(held, size=3)]
+        few = peaks[alike[rng.integers(len(alike), size=3)]]
         frame, _, *xyxy, zoom, mirrored, inverted, turns, remembered = few[few[:, 1].argmax()].tolist()
         return (
             int(frame),
@@ -68,12 +69,14 @@ class Sampler:
         self._set_ends = np.cumsum(data.set_sizes)
         self._set_odds = np.cumsum(np.sqrt(data.set_sizes))
 
-    def _look(self, rng: np.random.Generator) -> Augmentation:
+    def _look(self, rng: np.random.Generator, video: bool) -> Augmentation:
         return Augmentation.draw(rng)
 
-    def _target(self, rng: np.random.Generator, target: int, longest_px: float) -> tuple[int, np.ndarray, Augmentation]:
+    def _target(
+        self, rng: np.random.Generator, target: int, longest_px: float, video: bool = False
+    ) -> tuple[int, np.ndarray, Augmentation]:
         frame, label = self._targets[target]
-        xyxy, look = np.array(label.xyxy), self._look(rng)
+        xyxy, look = np.array(label.xyxy), self._look(rng, video)
         if label.loose:  # The proposer will box such a target more tightly.
             xyxy = boxes.around(boxes.centres(xyxy), boxes.sizes(xyxy) * rng.uniform(0.5, 1))
         length = float(boxes.sizes(xyxy).max())
@@ -82,15 +85,17 @@ class Sampler:
             zoom = longest_px / length * rng.uniform(0.25, 1)
         return frame, xyxy, look._replace(zoom=zoom)
 
-    def _clutter(self, rng: np.random.Generator, mined: bool) -> tuple[int, np.ndarray, Augmentation]:
-        if mined and (peak := self.mining.draw_peak(rng)):
+    def _clutter(
+        self, rng: np.random.Generator, mined: bool, video: bool = False
+    ) -> tuple[int, np.ndarray, Augmentation]:
+        if mined and (peak := self.mining.draw_peak(rng, video)):
             return peak
         if self._first_negative < len(self._labels) and rng.random() < _NEGATIVE_SHARE:
             frame = int(rng.integers(self._first_negative, len(self._labels)))
         else:
             chosen = np.searchsorted(self._set_odds, rng.random() * self._set_odds[-1])
             frame = int(rng.integers(self._set_ends[chosen - 1] if chosen else 0, self._set_ends[chosen]))
-        look = self._look(rng)
+        look = self._look(rng, video)
         centre = rng.random(2) * self._store[frame].shape[::-1]
         return frame, boxes.around(centre, rng.uniform(4, 24, 2) / look.zoom), look
 

@@ -7,7 +7,7 @@ import numpy as np
 from irdrone.core.card import ModelCard
 from irdrone.core.detections import Detections
 from irdrone.inference.families import scout, yolo
-from irdrone.inference.stages import Runtime, Stage
+from irdrone.inference.stages import Hints, Runtime, Stage
 
 
 class Family(Protocol):
@@ -25,7 +25,7 @@ class Family(Protocol):
         levels: np.ndarray,
         conf: float,
         residual: np.ndarray | None,
-        expected: np.ndarray | None,
+        hints: Hints | None,
     ) -> Detections:
         """See the function `detect_levels`."""
 
@@ -43,13 +43,13 @@ def detect_levels(
     levels: np.ndarray,
     conf: float,
     residual: np.ndarray | None = None,
-    expected: np.ndarray | None = None,
+    hints: Hints | None = None,
 ) -> Detections:
     """Find the targets in a frame that has been through the model's input rule.
 
     Args:
         residual: from the camera's `SceneMemory`. A model with one channel ignores it.
-        expected: (N, 4) boxes in which tracked targets should be, for a family that can take a closer look there.
+        hints: from the camera's tracker. Detections of the lower confidence may then come from anywhere.
     """
     card = runtime.card
-    return family_of(card).detect(runtime, levels, conf, residual if card.channels > 1 else None, expected)
+    return family_of(card).detect(runtime, levels, conf, residual if card.channels > 1 else None, hints)

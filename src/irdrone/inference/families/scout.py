@@ -12,7 +12,7 @@ from irdrone.core.detections import Detections
 from irdrone.core.masks import Mask
 from irdrone.core.resample import resample
 from irdrone.core.scout_geometry import STRIDE, TILE, WINDOW, Window, find_peaks, pyramid, tile_spans, with_margin
-from irdrone.inference.stages import Runtime, Stage
+from irdrone.inference.stages import Hints, Runtime, Stage
 
 NAME, CHANNELS = "scout", 2
 ARCHITECTURES = "scout", "scout-fast"
@@ -21,13 +21,15 @@ MIN_HEAT = 0.05
 _FAINT_HEAT, _MAX_FAINT = 0.2, 12  # Clutter has hundreds of faint peaks, and only the best few repay a look.
 _TRUST = 1.25  # Confidence is at most this many times the heat, which spares the refiner most of the clutter.
 _EXPECTED_HEAT = 0.28  # What a track's prediction is worth, in place of the proposer's word.
+_TRACKED_FIT = 0.75  # No box fits a speck well, and a tracker only asks whether it is there.
+_WORTH_A_LOOK = 0.8  # The best candidate that could reach this share of the threshold may start a track.
 _BATCH = 32
 _SHARP_OUTLINE = 0.8  # A mask whose expected IoU is below this lowers the confidence.
 _SMALLEST_WHEN_SHRUNK = 10  # Anything shorter in a shrunken copy is the finer copy's to find.
 
 
 def stages(card: ModelCard) -> dict[str, Stage]:
-    """Single frames have a proposer of their own, which spares them the cost of a second channel."""
+    """A one-channel model has no proposer for video."""
     # The stem cannot reshape an empty batch, so the least frame has one pixel.
     found = {"propose": Stage({"frames": with_margin(np.zeros((1, 1), np.uint8))}, ("maps",))}
     if card.channels > 1:
@@ -43,23 +45,31 @@ def stages(card: ModelCard) -> dict[str, Stage]:
 
 
 def detect(
-    runtime: Runtime, levels: np.ndarray, conf: float, residual: np.ndarray | None, expected: np.ndarray | None
+    runtime: Runtime, levels: np.ndarray, conf: float, residual: np.ndarray | None, hints: Hints | None
 ) -> Detections:
     planes = levels if residual is None else cv2.merge([levels, residual])
-    xyxy, heat = propose(runtime, planes, conf)
-    if expected is not None and len(expected):
-        reach = 4 + boxes.sizes(expected).max(1)[:, None, None] / 2
-        near = (np.abs(boxes.centres(expected)[:, None] - boxes.centres(xyxy)) < reach).all(2)
-        heat = np.where(near.any(0), np.maximum(heat, _EXPECTED_HEAT), heat)
-        unseen = expected[~near.any(1)]
-        xyxy, heat = np.concatenate([xyxy, unseen]), np.append(heat, np.full(len(unseen), _EXPECTED_HEAT, np.float32))
-    return refine_candidates(runtime, planes, xyxy, heat, conf)
+    if hints is None:
+        return refine_candidates(runtime, planes, *propose(runtime, planes, conf), conf)
+    if hints.known is not None:
+        return refine_candidates(runtime, planes, hints.xyxy, hints.known, hints.conf, _TRACKED_FIT)
+    xyxy, heat = propose(runtime, planes, hints.conf)
+    reach = 4 + boxes.sizes(hints.xyxy).max(1)[:, None, None] / 2
+    near = (np.abs(boxes.centres(hints.xyxy)[:, None] - boxes.centres(xyxy)) < reach).all(2)
+    heat = np.where(near.any(0), np.maximum(heat, _EXPECTED_HEAT), heat)
+    wanted, unseen = near.any(0) | (heat >= least_heat(conf)), hints.xyxy[~near.any(1)]
+    wanted[np.flatnonzero(~wanted & (heat >= least_heat(_WORTH_A_LOOK * conf)))[:1]] = True
+    xyxy = np.concatenate([xyxy[wanted], unseen])
+    heat = np.append(heat[wanted], np.full(len(unseen), _EXPECTED_HEAT, np.float32))
+    return refine_candidates(runtime, planes, xyxy, heat, hints.conf, _TRACKED_FIT)
 
 
 def refine_candidates(
-    runtime: Runtime, planes: np.ndarray, xyxy: np.ndarray, heat: np.ndarray, conf: float
+    runtime: Runtime, planes: np.ndarray, xyxy: np.ndarray, heat: np.ndarray, conf: float, least_fit: float = 0
 ) -> Detections:
-    """Refine candidate boxes, each with a prior belief `heat`, and keep those that hold a target."""
+    """Refine candidate boxes, each with a prior belief `heat`, and keep those that hold a target.
+
+    A box and a mask that are expected to fit badly lower the confidence, but by a factor of no less than `least_fit`.
+    """
     card, (height, width) = runtime.card, planes.shape[:2]
     confidence, classes = np.zeros(0, np.float32), np.zeros((0, len(card.classes)), np.float32)
     masks: list[Mask] = []
@@ -68,13 +78,16 @@ def refine_candidates(
         target, classes, xyxy, quality, logits = refine(runtime, [planes] * len(windows), windows)
         xyxy = boxes.whole_pixels(xyxy, width, height)
         # Doubt about the class is left out, as it would hide the smallest targets, however plain to see.
-        confidence = np.minimum(np.sqrt(heat), _TRUST * heat) * np.sqrt(target) * quality
+        presence = np.minimum(np.sqrt(heat), _TRUST * heat) * np.sqrt(target)
+        confidence = presence * np.maximum(quality, least_fit)
         keep = _distinct(xyxy, confidence, conf)
         if card.masks:
             outlines = {}
             for index in keep.tolist():
                 outlines[index], expected_iou = place_mask(logits[index], windows[index], xyxy[index])
-                confidence[index] *= min(expected_iou / _SHARP_OUTLINE, 1)
+                confidence[index] = presence[index] * max(
+                    quality[index] * min(expected_iou / _SHARP_OUTLINE, 1), least_fit
+                )
             keep = np.array(sorted(keep[confidence[keep] >= conf], key=lambda index: -confidence[index]), int)
             masks = [outlines[index] for index in keep.tolist()]
         xyxy, confidence, classes = xyxy[keep], confidence[keep], classes[keep]

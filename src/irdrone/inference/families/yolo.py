@@ -8,7 +8,7 @@ from irdrone.core.card import ModelCard
 from irdrone.core.detections import Detections
 from irdrone.core.masks import Mask
 from irdrone.core.yolo_geometry import MASK_STRIDE, as_batch, fitted
-from irdrone.inference.stages import Runtime, Stage
+from irdrone.inference.stages import Hints, Runtime, Stage
 
 NAME, CHANNELS = "yolo", 1
 MAX_IOU = 0.7
@@ -32,10 +32,10 @@ def detect(
     levels: np.ndarray,
     conf: float,
     residual: np.ndarray | None = None,
-    expected: np.ndarray | None = None,
+    hints: Hints | None = None,
 ) -> Detections:
     """These networks see each (H, W) or (H, W, 3) uint8 frame alone."""
-    card, (height, width) = runtime.card, levels.shape[:2]
+    card, (height, width), conf = runtime.card, levels.shape[:2], hints.conf if hints else conf
     if card.input_size is None and height * width > _MAX_PIXELS:
         return _in_halves(runtime, levels, conf)
     seen = fitted(levels, card.input_size)

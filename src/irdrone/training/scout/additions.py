@@ -12,7 +12,7 @@ from irdrone.training.scout.synthesis import SHAPED_PX, Patch, Sprite, pole, spo
 
 _SPOT_SHARE, _OWN_SIZE_SHARE, _LONGEST_PX = 0.25, 0.4, 44
 _POLE_SHARE, _HOVER_SHARE, _DARK_SHARE = 0.3, 0.2, 0.08
-_PLAIN = 4.0  # Around a target in the open sky, the levels' deviation is below this.
+_PLAIN = 2.5  # Around a target in the open sky, the smoothed levels' deviation is below this.
 
 
 class Shape(NamedTuple):
@@ -65,17 +65,18 @@ class Additions:
         left, top, right, bottom = np.maximum(xyxy + np.array([-8, -8, 9, 9]), 0).astype(int).tolist()
         around = np.s_[top:bottom, left:right]
         mean, clutter = (it.item() for it in cv2.meanStdDev(patch.levels[around]))
-        shaped, plain = length_px >= SHAPED_PX, clutter < _PLAIN
+        plain = cv2.meanStdDev(cv2.blur(patch.levels[around], (3, 3)))[1].item() < _PLAIN
+        shaped = length_px >= (SHAPED_PX if patch.residual is not None or plain else 1.6 * SHAPED_PX)
         hovers = shaped and rng.random() < _HOVER_SHARE
 
         if patch.residual is None or decoy or hovers:
             least = 4 * clutter + 14
         else:
-            least = 4 * cv2.meanStdDev(patch.residual[around])[1].item() + 6
+            least = 4 * cv2.meanStdDev(patch.residual[around])[1].item() + 7
         peak = max(
             least * 4 ** rng.random(), sprite.peak * rng.uniform(0.3, 1.2) * (rng.random() < 0.5) if sprite else 0
         )
-        dark = mean > 255 - least or (mean > 2 * least and rng.random() < _DARK_SHARE)
+        dark = mean > 255 - least or (mean > 2 * least and rng.random() < _DARK_SHARE * (1 + 3 * decoy))
         peak = -min(peak, mean) if dark else min(peak, 260 - mean)
         target = np.clip(patch.levels + layer * np.float32(peak), 0, 255) - patch.levels
         if np.abs(target).max() < 0.6 * least:
@@ -90,6 +91,10 @@ class Additions:
             place = places[rng.integers(len(places))]
             mast = pole(side, xyxy, place, rng) * max(abs(peak) * rng.uniform(0.15, 0.8), 12)
             patch.levels += np.maximum(mast - np.abs(target), 0) * np.float32(np.sign(peak))
+        if dark and patch.residual is None and not place:
+            if not (plain or look.inverted):  # A stain on warm ground. Black-hot skies come from inverting.
+                patch.levels += target
+            return None
         if decoy and not place:
             if patch.residual is not None and rng.random() < 0.5:
                 # The ghost of a target that has left. A faint bright one in clutter could not be told from a target.
@@ -111,5 +116,5 @@ class Additions:
                 target, length_px, hovers or (bool(place) and shaped and rng.random() < 0.5), rng
             )
         if sprite is None:
-            return Addition(xyxy, self._prior, np.clip(5 * layer - 1, 0, 1))
+            return Addition(xyxy, self._prior, (layer > 0.3).astype(np.float32))
         return Addition(xyxy, np.eye(len(self._prior))[sprite.class_id], None)

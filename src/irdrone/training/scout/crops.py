@@ -31,16 +31,17 @@ from irdrone.training.scout.synthesis import (
 
 TILE = 96
 SCAN = 384
-_REMEMBERED_SHARE, _REAL_SHARE, _TURNED_SHARE = 0.6, 0.8, 0.15
+_VIDEO_SHARE, _REAL_SHARE, _TURNED_SHARE = 0.55, 0.8, 0.15
+_ADDITION_SHARE = {False: 0.3, True: 0.6}
 _HOVER_SHARE, _MOVING_CLUTTER_SHARE = 0.25, 0.3
-_DEEP_SHARE, _OVERLAY_SHARE, _CLOUD_SHARE = 0.06, 0.08, 0.06
+_DEEP_SHARE, _OVERLAY_SHARE, _CLOUD_SHARE = 0.08, 0.08, 0.09
 _LEAST_CLUTTER_PIXELS = 30  # Anything smaller that moves could be a distant drone.
 
 
 class Tiles(NamedTuple):
     """The proposer's batch: 2×2 mosaics of tiles, so that most cells see neighbours rather than padding."""
 
-    frames: np.ndarray  # (B, 2·TILE + 4, 2·TILE + 4, 2) uint8.
+    frames: np.ndarray  # Mosaics of 2·TILE pixels, as `with_margin` gives them.
     truth: np.ndarray  # (B, 7, h, w), as `paint_targets` fills it.
     probes: np.ndarray  # (N, 4): each drawn target's index, mosaic, row and column.
 
@@ -84,25 +85,25 @@ class Crops(Sampler):
         }
         self._residuals = {frame: residual for frame, residual in data.residuals.items() if frame not in hidden}
 
-    def tiles(self, rng: np.random.Generator, mosaics: int) -> Tiles:
-        """47% around a target, 27% around a false peak, the rest anywhere. Most of the last two get an addition."""
+    def tiles(self, rng: np.random.Generator, mosaics: int, video: bool) -> Tiles:
+        """Half around a target, 30% around a false peak, the rest anywhere. Some of the last two get an addition."""
         cells = TILE // STRIDE
         frames, truth, probes = [], np.zeros((mosaics, 7, 2 * cells, 2 * cells), np.float32), []
         for mosaic in range(mosaics):
-            canvas = np.empty((2 * TILE, 2 * TILE, 2), np.uint8)
+            canvas = np.empty((2 * TILE, 2 * TILE, 2)[: 2 + video], np.uint8)
             for top, left in ((0, 0), (0, 1), (1, 0), (1, 1)):
                 pick = rng.random()
-                target = self.mining.draw_target(rng) if pick < 0.47 else None
+                target = self.mining.draw_target(rng) if pick < 0.5 else None
                 if target is None:
-                    frame, xyxy, look = self._clutter(rng, mined=pick < 0.74)
+                    frame, xyxy, look = self._clutter(rng, pick < 0.8, video)
                 else:
-                    frame, xyxy, look = self._target(rng, target, LARGEST)
+                    frame, xyxy, look = self._target(rng, target, LARGEST, video)
                 view = self._place(rng, frame, xyxy, look, TILE)
                 patch, placed = self._patch(rng, frame, view, view.to_patch(xyxy) if target is None else None)
                 labels = self._labels[frame]
                 if (
                     target is None
-                    and rng.random() < 0.6
+                    and rng.random() < _ADDITION_SHARE[video]
                     and (added := self._add_to_tile(rng, frame, patch, placed, look))
                 ):
                     placed, labels = np.vstack([placed, added.xyxy]), (*labels, Label((0, 0, 1, 1), 0))
@@ -121,7 +122,7 @@ class Crops(Sampler):
         drawn = [self._real_window(rng, self.mining.draw_target(rng)) for _ in range(real)]
         drawn += [self._added_window(rng, decoy=index >= added) for index in range(added + negatives // 4)]
         for index in range(negatives // 4, negatives):
-            frame, xyxy, look = self._clutter(rng, mined=index < negatives * 6 // 7)
+            frame, xyxy, look = self._clutter(rng, index < negatives * 6 // 7, _as_video(rng))
             view, window = _view_around(rng, xyxy, look)
             patch, placed = self._patch(rng, frame, view, view.to_patch(xyxy))
             drawn.append((_cut(rng, patch, placed[:0], look, window), window, None))
@@ -132,7 +133,7 @@ class Crops(Sampler):
 
     def scan(self, rng: np.random.Generator) -> tuple[int, View, np.ndarray]:
         """A large patch to search for false peaks: its frame, its view and the proposer's input."""
-        frame, xyxy, look = self._clutter(rng, mined=False)
+        frame, xyxy, look = self._clutter(rng, False, _as_video(rng))
         fitting = math.ceil(max(self._store[frame].shape) * look.zoom / 16) * 16
         view = self._place(rng, frame, xyxy, look, min(SCAN, fitting))
         return frame, view, with_margin(_inverted(self._patch(rng, frame, view, None)[0], look).planes())
@@ -151,9 +152,9 @@ class Crops(Sampler):
         for index in false[np.argsort(-heat[false], kind="stable")[:3]]:
             self.mining.add_peak(frame, xyxy[index], heat[index], view.look)
 
-    def _look(self, rng: np.random.Generator) -> Augmentation:
+    def _look(self, rng: np.random.Generator, video: bool) -> Augmentation:
         turns = int(rng.integers(1, 4)) if rng.random() < _TURNED_SHARE else 0
-        return Augmentation.draw(rng)._replace(turns=turns, remembered=bool(rng.random() < _REMEMBERED_SHARE))
+        return Augmentation.draw(rng)._replace(turns=turns, remembered=video)
 
     def _patch(
         self, rng: np.random.Generator, frame: int, view: View, clutter: np.ndarray | None
@@ -196,7 +197,7 @@ class Crops(Sampler):
         return self._additions.add(rng, patch, shape, centre, decoy, empty, look)
 
     def _real_window(self, rng: np.random.Generator, target: int) -> tuple[np.ndarray, Window, _Truth | None]:
-        frame, xyxy, look = self._target(rng, target, 128)
+        frame, xyxy, look = self._target(rng, target, 128, _as_video(rng))
         view, window = _view_around(rng, xyxy, look)
         label, mask = self._targets[target][1], self._masks[target]
         pixels = _cut(rng, self._patch(rng, frame, view, None)[0], view.to_patch(xyxy)[None], look, window)
@@ -209,10 +210,12 @@ class Crops(Sampler):
             padded = np.pad(mask.pixels.astype(np.float32), border)
             chances = view.orient(resample(padded, x - mask.x + border, y - mask.y + border, step, WINDOW, WINDOW))
         box = _in_window(view.to_patch(np.array(label.xyxy)), window)
-        return pixels, window, _Truth(self._one_hot[label.class_id], box, chances, (not label.loose, mask is not None))
+        upright = mask is None or not look.turns  # Outlines were drawn upright, and lean a little one way.
+        teaches = upright and not label.loose, upright and mask is not None
+        return pixels, window, _Truth(self._one_hot[label.class_id], box, chances, teaches)
 
     def _added_window(self, rng: np.random.Generator, decoy: bool) -> tuple[np.ndarray, Window, _Truth | None]:
-        frame, xyxy, look = self._clutter(rng, mined=False)
+        frame, xyxy, look = self._clutter(rng, False, _as_video(rng))
         shape, cloudy = self._additions.draw_shape(rng), decoy and rng.random() < 3 * _CLOUD_SHARE
         length_px = rng.uniform(20, 60) if cloudy else shape.length_px
         xyxy = boxes.around(boxes.centres(xyxy), np.full(2, length_px / look.zoom))
@@ -227,16 +230,20 @@ class Crops(Sampler):
         if added is None:
             return pixels, window, None
         mask = np.zeros((WINDOW, WINDOW)) if added.mask is None else resample(added.mask, *window, WINDOW, WINDOW)
-        teaches = True, added.mask is not None and any(self._masks[:1])
+        teaches = added.mask is not None, added.mask is not None
         return pixels, window, _Truth(added.classes, _in_window(added.xyxy, window), mask, teaches)
 
 
+def _as_video(rng: np.random.Generator) -> bool:
+    return bool(rng.random() < _VIDEO_SHARE)
+
+
 def _finished(rng: np.random.Generator, patch: Patch, targets: np.ndarray, look: Augmentation) -> np.ndarray:
-    if rng.random() < _DEEP_SHARE:  # Raw video of warm ground under a cold sky is flat, but its residual is not.
-        mean, gain = cv2.mean(patch.levels)[0], rng.uniform(0.12, 0.5) if look.remembered else rng.uniform(0.3, 0.6)
+    if patch.residual is not None and rng.random() < _DEEP_SHARE:
+        # Raw video of warm ground under a cold sky is flat, but its residual is not.
+        mean, gain = cv2.mean(patch.levels)[0], rng.uniform(0.12, 0.5)
         patch.levels = (patch.levels - np.float32(mean)) * np.float32(gain) + np.float32(rng.uniform(10, 200))
-        if patch.residual is not None:
-            patch.residual *= min(4 * gain, 1)
+        patch.residual *= min(4 * gain, 1)
     elif rng.random() < _OVERLAY_SHARE:
         inside = ((targets[:, :2] < len(patch.levels)) & (targets[:, 2:] > 0)).all(1)
         add_overlay(patch, targets[inside], rng)
@@ -248,8 +255,7 @@ def _inverted(patch: Patch, look: Augmentation) -> Patch:
 
 
 def _cut(rng: np.random.Generator, patch: Patch, targets: np.ndarray, look: Augmentation, window: Window) -> np.ndarray:
-    planes = _finished(rng, patch, targets, look)
-    return window.cut(planes if look.remembered else np.ascontiguousarray(planes[..., 0]), 2)
+    return window.cut(_finished(rng, patch, targets, look), 2)
 
 
 def _view_around(rng: np.random.Generator, xyxy: np.ndarray, look: Augmentation) -> tuple[View, Window]:

@@ -15,7 +15,7 @@ from irdrone.training.data import FrameStore
 _BATCH = 16
 
 
-class _Look(NamedTuple):
+class _Refined(NamedTuple):
     window: Window
     xyxy: np.ndarray
     logits: np.ndarray
@@ -25,7 +25,7 @@ def complete_labels(store: FrameStore, count: int, parent: Runtime | None) -> li
     """The labels of the first `count` frames, as training needs them.
 
     A parent model fits loose boxes to their targets and, where the data has no masks, outlines them: a network
-    that is fine-tuned with no lesson in boxes or masks forgets both. With no parent and no tight box, loose ones
+    that is fine-tuned with no boxes or masks forgets both. With no parent and no tight box, loose ones
     have to serve.
     """
     samples = store.samples[:count]
@@ -44,9 +44,9 @@ def complete_labels(store: FrameStore, count: int, parent: Runtime | None) -> li
     for start in range(0, len(wanting), _BATCH):
         places = wanting[start : start + _BATCH]
         given, frames = [labels[frame][at] for frame, at in places], [store[frame] for frame, _ in places]
-        looks = _look(parent, frames, [np.array(label.xyxy) for label in given])
+        looks = _refined(parent, frames, [np.array(label.xyxy) for label in given])
         if any(label.loose for label in given):  # Their first windows were too wide.
-            looks = _look(
+            looks = _refined(
                 parent,
                 frames,
                 [it.xyxy if label.loose else np.array(label.xyxy) for label, it in zip(given, looks, strict=True)],
@@ -56,14 +56,14 @@ def complete_labels(store: FrameStore, count: int, parent: Runtime | None) -> li
     return [tuple(own) for own in labels]
 
 
-def _look(parent: Runtime, frames: list[np.ndarray], guesses: list[np.ndarray]) -> list[_Look]:
+def _refined(parent: Runtime, frames: list[np.ndarray], guesses: list[np.ndarray]) -> list[_Refined]:
     windows = [Window.around(*xyxy.tolist()) for xyxy in guesses]
     _, _, found, _, logits = refine(parent, frames, windows)
     whole = (boxes.whole_pixels(xyxy[None], *grey.shape[::-1])[0] for xyxy, grey in zip(found, frames, strict=True))
-    return list(map(_Look, windows, whole, logits))
+    return list(map(_Refined, windows, whole, logits))
 
 
-def _completed(label: Label, sample: Sample, look: _Look, outline: bool) -> Label:
+def _completed(label: Label, sample: Sample, look: _Refined, outline: bool) -> Label:
     given, (window, xyxy, logits) = np.array(label.xyxy), look
     if not label.loose:
         xyxy = np.concatenate([np.floor(given[:2]), np.ceil(given[2:])])

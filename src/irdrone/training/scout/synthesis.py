@@ -10,7 +10,6 @@ import numpy as np
 from irdrone.core import boxes
 from irdrone.core.input_rule import RESIDUAL_GAIN, RESIDUAL_ZERO
 from irdrone.core.resample import resample
-from irdrone.core.scout_geometry import UNKNOWN
 from irdrone.datasets.pasting import lift
 from irdrone.datasets.synthetic import overlay, reticle, texture
 from irdrone.training.augment import as_bytes
@@ -28,9 +27,9 @@ class Patch:
     residual: np.ndarray | None
 
     def planes(self) -> np.ndarray:
-        """(side, side, 2) uint8, as the proposer takes it."""
+        """uint8, as the networks take it."""
         if self.residual is None:
-            return cv2.merge([as_bytes(self.levels), np.full(self.levels.shape, UNKNOWN, np.uint8)])
+            return as_bytes(self.levels)
         return cv2.merge([as_bytes(self.levels), as_bytes(self.residual * RESIDUAL_GAIN + RESIDUAL_ZERO)])
 
 
@@ -71,7 +70,10 @@ def spot(side: int, centre: np.ndarray, rng: np.random.Generator) -> tuple[np.nd
     """A target too far away to have a shape, as `Sprite.drawn` gives one."""
     spread = rng.uniform(0.5, 1) * np.array([rng.uniform(1, 1.3), 1])
     across, down = np.exp(-0.5 * ((np.arange(side) + 0.5 - centre[:, None]) / spread[:, None]) ** 2, dtype=np.float32)
-    return np.outer(down / down.max(), across / across.max()), boxes.around(centre, 1 + 3 * spread)
+    layer = np.outer(down / down.max(), across / across.max())
+    if rng.random() < 0.3:  # A camera's sharpening rings a speck with dark, often along its row alone.
+        layer -= rng.uniform(0.5, 1.2) * cv2.blur(layer, (int(rng.choice([7, 11, 15])), int(rng.choice([1, 1, 5]))))
+    return layer / layer.max(), boxes.around(centre, 1 + 3 * spread)
 
 
 def shifted(layer: np.ndarray, least_px: float, most_px: float, rng: np.random.Generator) -> np.ndarray:
@@ -106,7 +108,7 @@ def still_residual(scenery: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         sway = cv2.resize(rng.standard_normal((knots, knots, 2), np.float32) * rng.uniform(0.3, 1), (side, side))
         scene = cv2.remap(scene, sway, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP, borderMode=cv2.BORDER_REPLICATE)
     elif shake < 0.7:
-        scene = shifted(scene, 0, 0.6 if shake < 0.58 else 2, rng)
+        scene = shifted(scene, 0, 0.6 if shake < 0.52 else 2 if shake < 0.66 else 9, rng)
     if blur < 0.4:
         scene = cv2.GaussianBlur(scene, (3, 3), rng.uniform(0.3, 0.7))
     residual = scenery - scene * np.float32(1 + rng.normal(0, 0.03) * (noise < 0.9))
@@ -143,14 +145,20 @@ def pole(side: int, xyxy: np.ndarray, place: str, rng: np.random.Generator) -> n
 
 
 def add_cloud(patch: Patch, centre: np.ndarray, longest_px: float, rng: np.random.Generator) -> None:
-    """A lone, soft shape that drifts by far less than its length."""
+    """A lone, soft shape that drifts by far less than its length; or a disc, as the moon or a globe lamp is."""
     side, length = len(patch.levels), rng.uniform(20, max(longest_px, 21))
-    cloud: np.ndarray = np.zeros((side, side), np.float32)
-    outline = centre.tolist(), (length, length * rng.uniform(0.2, 0.55)), rng.normal(0, 12) + 90 * (rng.random() < 0.1)
-    cv2.ellipse(cloud, outline, 1, -1)
-    cloud *= np.maximum(1 + rng.uniform(0, 0.5) * (rng.random() < 0.6) * texture(rng, side, side, 16, 8), 0)
-    cloud = cv2.GaussianBlur(cloud, (0, 0), rng.uniform(1.2, 1.5 + length / 12))
-    cloud *= min(np.exp(rng.uniform(2.7, 5.3)), 255 - cv2.mean(patch.levels)[0]) / max(float(cloud.max()), 1e-3)
+    cloud = np.zeros((side, side), np.float32)
+    if rng.random() < 0.2:
+        length *= rng.uniform(0.6, 1)
+        cv2.ellipse(cloud, (centre.tolist(), (length, length), 0), 1, -1)
+        blur_px = rng.uniform(0.5, 2)
+    else:
+        angle = rng.normal(0, 12) + 90 * (rng.random() < 0.1)
+        cv2.ellipse(cloud, (centre.tolist(), (length, length * rng.uniform(0.2, 0.55)), angle), 1, -1)
+        cloud *= np.maximum(1 + rng.uniform(0, 0.5) * (rng.random() < 0.6) * texture(rng, side, side, 16, 8), 0)
+        blur_px = rng.uniform(1, 1.5 + length / 12)
+    peak = min(np.exp(rng.uniform(2.7, 5.3)), 255 - cv2.mean(patch.levels)[0])
+    cloud = cv2.normalize(cv2.GaussianBlur(cloud, (0, 0), blur_px), cloud, peak, 0, cv2.NORM_INF).astype(np.float32)
     patch.levels += cloud
     if patch.residual is not None:
         patch.residual += cloud - shifted(cloud, 0, length / 6, rng)

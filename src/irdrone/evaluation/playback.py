@@ -33,6 +33,8 @@ def residuals(
     wanted = {(it.path, it.frame) for it in (samples if only is None else only)}
     skipped = {(it.path, it.frame) for it in barred}
     for run in sequences(samples):
+        if wanted.isdisjoint((it.path, it.frame) for it in run):
+            continue
         memory = SceneMemory()
         for sample, pixels, time_s in _stills(run) if run[0].frame is None else _video(run, skipped):
             memory.update(rule.prepare(pixels), time_s)

@@ -130,11 +130,11 @@ def gather(
 
     known: dict[int, np.ndarray] = {}
     if card.channels > 1:
-        # No part is played into another's memory, and videos without labels are played whole.
+        # No held-out frame reaches a training frame's memory, and no test frame any.
         wanted = {sample: index for index, sample in enumerate(map(_place, store.samples))}
         played = chain(
             residuals(parts.train, rule, barred=(*parts.val, *parts.test)),
-            residuals(parts.val, rule, barred=(*parts.train, *parts.test), only=val),
+            residuals((*parts.train, *parts.val), rule, barred=parts.test, only=val),
             residuals([it for it in store.samples[len(parts.train) : first_val] if not _is_page(it)], rule),
         )
         kept = FrameStore(tracked(played, len(store.samples), "remembering scenes"), rule, cache)

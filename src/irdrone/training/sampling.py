@@ -16,14 +16,14 @@ _BORDER_PX = 4
 
 
 class Mining:
-    """The latest false peaks, and how often each target has been missed.
+    """The latest false peaks, and how often each target has been missed, in single frames and in video.
 
     Attributes:
         state: arrays of fixed size, changed in place; a checkpoint saves and restores them.
     """
 
     def __init__(self, targets: int) -> None:
-        self.state = {"peaks": np.zeros((_CAPACITY, 11)), "seen": np.zeros(1, np.int64), "missed": np.zeros(targets)}
+        self.state = {"peaks": np.zeros((_CAPACITY, 11)), "seen": np.zeros(1, np.int64), "missed": np.zeros(2 * targets)}
 
     def add_peak(self, frame: int, xyxy: np.ndarray, heat: float, look: Augmentation) -> None:
         self.state["peaks"][self.state["seen"][0] % _CAPACITY] = (frame, heat, *xyxy, *look)
@@ -43,14 +43,14 @@ class Mining:
             Augmentation(zoom, bool(mirrored), bool(inverted), int(turns), bool(remembered)),
         )
 
-    def note_heat(self, targets: np.ndarray, heat: np.ndarray) -> None:
+    def note_heat(self, targets: np.ndarray, heat: np.ndarray, video: bool = False) -> None:
         """Record the heat that the proposer gave these targets."""
-        missed = self.state["missed"]
+        missed = self.state["missed"].reshape(2, -1)[int(video)]
         missed[targets] += 0.4 * (np.clip(1 - heat / 0.6, 0, 1) - missed[targets])
 
-    def draw_target(self, rng: np.random.Generator) -> int:
+    def draw_target(self, rng: np.random.Generator, video: bool = False) -> int:
         """A target; one that is always missed comes up ten times as often as one that never is."""
-        missed = self.state["missed"]
+        missed = self.state["missed"].reshape(2, -1)[int(video)]
         while True:
             index = int(rng.integers(len(missed)))
             if 10 * rng.random() < 1 + 9 * missed[index]:

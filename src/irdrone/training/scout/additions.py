@@ -11,7 +11,7 @@ from irdrone.training.augment import Augmentation
 from irdrone.training.scout.synthesis import SHAPED_PX, Patch, Sprite, pole, spot, trace_of
 
 _SPOT_SHARE, _OWN_SIZE_SHARE, _LONGEST_PX = 0.25, 0.4, 44
-_POLE_SHARE, _HOVER_SHARE, _DARK_SHARE = 0.3, 0.2, 0.08
+_POLE_SHARE, _HOVER_SHARE, _DARK_SHARE = 0.3, 0.25, 0.08
 _PLAIN = 2.5  # Around a target in the open sky, the smoothed levels' deviation is below this.
 
 
@@ -111,7 +111,7 @@ class Additions:
         patch.levels += target
         if decoy:
             return None
-        if patch.residual is not None and not (hovers and plain and not place and rng.random() < 0.4):
+        if patch.residual is not None and not (hovers and plain and not place and rng.random() < 0.6):
             patch.residual += trace_of(
                 target, length_px, hovers or (bool(place) and shaped and rng.random() < 0.5), rng
             )

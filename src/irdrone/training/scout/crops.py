@@ -31,9 +31,9 @@ from irdrone.training.scout.synthesis import (
 
 TILE = 96
 SCAN = 384
-_VIDEO_SHARE, _REAL_SHARE, _TURNED_SHARE = 0.55, 0.8, 0.15
-_ADDITION_SHARE = {False: 0.3, True: 0.6}
-_HOVER_SHARE, _MOVING_CLUTTER_SHARE = 0.25, 0.3
+_VIDEO_SHARE, _REAL_SHARE, _TURNED_SHARE = 0.55, 0.8, 0.25
+_ADDITION_SHARE = {False: 0.35, True: 0.6}
+_HOVER_SHARE, _MOTIONLESS_SHARE, _MOVING_CLUTTER_SHARE = 0.25, 0.25, 0.3
 _DEEP_SHARE, _OVERLAY_SHARE, _CLOUD_SHARE = 0.08, 0.08, 0.09
 _LEAST_CLUTTER_PIXELS = 30  # Anything smaller that moves could be a distant drone.
 
@@ -83,6 +83,9 @@ class Crops(Sampler):
             for (frame, label), plain in zip(self._targets, lifted, strict=True)
             if not plain and frame in data.residuals and not _stirs(data.residuals[frame], np.array(label.xyxy))
         }
+        # In the open sky, a target needs no motion to be known.
+        cluttered = {frame for (frame, _), plain in zip(self._targets, lifted, strict=True) if not plain}
+        self._in_the_open = {frame for frame, _ in self._targets} - cluttered
         self._residuals = {frame: residual for frame, residual in data.residuals.items() if frame not in hidden}
 
     def tiles(self, rng: np.random.Generator, mosaics: int, video: bool) -> Tiles:
@@ -93,7 +96,7 @@ class Crops(Sampler):
             canvas = np.empty((2 * TILE, 2 * TILE, 2)[: 2 + video], np.uint8)
             for top, left in ((0, 0), (0, 1), (1, 0), (1, 1)):
                 pick = rng.random()
-                target = self.mining.draw_target(rng) if pick < 0.5 else None
+                target = self.mining.draw_target(rng, video) if pick < 0.5 else None
                 if target is None:
                     frame, xyxy, look = self._clutter(rng, pick < 0.8, video)
                 else:
@@ -165,7 +168,10 @@ class Crops(Sampler):
         """
         patch = Patch(view.cut(self._store[frame]).astype(np.float32), None)
         placed = view.to_patch(_boxes_of(self._labels[frame]))
-        if view.look.remembered and frame in self._residuals and rng.random() < _REAL_SHARE:
+        shaped = boxes.sizes(placed).max(1).min(initial=np.inf) >= SHAPED_PX
+        if view.look.remembered and shaped and frame in self._in_the_open and rng.random() < _MOTIONLESS_SHARE:
+            patch.residual = still_residual(patch.levels, rng)
+        elif view.look.remembered and frame in self._residuals and rng.random() < _REAL_SHARE:
             patch.residual = (view.cut(self._residuals[frame]) - np.float32(RESIDUAL_ZERO)) / RESIDUAL_GAIN
         elif view.look.remembered:
             scenery, traces = patch.levels.copy(), np.zeros_like(patch.levels)
@@ -193,7 +199,7 @@ class Crops(Sampler):
             add_cloud(patch, centre, 70, rng)
             return None
         shape = self._additions.draw_shape(rng)
-        decoy, empty = rng.random() < 0.25, frame >= self._first_negative
+        decoy, empty = rng.random() < (0.25 if look.remembered else 0.5), frame >= self._first_negative
         return self._additions.add(rng, patch, shape, centre, decoy, empty, look)
 
     def _real_window(self, rng: np.random.Generator, target: int) -> tuple[np.ndarray, Window, _Truth | None]:

@@ -11,7 +11,7 @@ from irdrone.training.scout.crops import Crops
 from irdrone.training.scout.losses import proposer_losses, refiner_losses
 from irdrone.training.task import Progress, Task, mixed_precision, prefixed
 
-STILL_MOSAICS, VIDEO_MOSAICS = 4, 6
+STILL_MOSAICS, VIDEO_MOSAICS = 5, 6
 REAL, ADDED, NEGATIVES = 18, 6, 14
 
 
@@ -57,7 +57,7 @@ class ScoutTask(Task):
             taught = teacher(self._tensor(tiles.frames))[0].float() if teacher else None
         heat = nn.functional.max_pool2d(maps[:, :1].detach(), 3, 1, 1).sigmoid().cpu().numpy()
         target, mosaic, row, column = tiles.probes.T
-        self.crops.mining.note_heat(target, heat[mosaic, 0, row, column])
+        self.crops.mining.note_heat(target, heat[mosaic, 0, row, column], video)
         return proposer_losses(maps, self._tensor(tiles.truth), taught)
 
     def _propose(self, frames: np.ndarray, video: bool) -> Tensor:

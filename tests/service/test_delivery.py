@@ -14,7 +14,7 @@ from service.rig import Hook, MjpegCamera, Mosquitto, Watch, flight, until
 
 from irdrone.service import journal as journal_module
 from irdrone.service import store as store_module
-from irdrone.service.courier import Courier
+from irdrone.service.delivery import DeliveryWorker
 from irdrone.service.journal import Journal
 from irdrone.service.mqtt import Broker
 from irdrone.service.site import MqttSettings, WebhookSettings
@@ -31,9 +31,9 @@ def outbox(folder, **receivers):
         journal = Journal(store, dict.fromkeys(receivers, ("alert",)), None, events.append)
         parts.callback(lambda: journal.finish(time.monotonic() + 30))
         for name, receiver in receivers.items():
-            courier = Courier(name, receiver, store, journal)
-            parts.callback(courier.thread.join)
-            parts.callback(courier.stop, 0)
+            worker = DeliveryWorker(name, receiver, store, journal)
+            parts.callback(worker.thread.join)
+            parts.callback(worker.stop, 0)
         yield journal, events
 
 

@@ -13,7 +13,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from irdrone.core.errors import UsageError
-from irdrone.service.courier import TIMEOUT_S, DeliveryError
+from irdrone.service.delivery import TIMEOUT_S, DeliveryError
 from irdrone.service.site import MqttSettings
 from irdrone.service.store import Record
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from irdrone.core.errors import InputError, UsageError
 from irdrone.inference.pool import one_opencv_thread
+from irdrone.service.service import Service
 from irdrone.service.site import Site
 from irdrone.service.site_file import make_site, read_site
-from irdrone.service.station import Station
 from irdrone.service.store import Record
 
 _TICK_S = 0.2
@@ -52,12 +52,12 @@ def watch(
             from irdrone.service.web.server import listen, serving
 
             listener = stack.enter_context(listen(site.web))
-        station = stack.enter_context(Station(site, events, on_event))
+        service = stack.enter_context(Service(site, events, on_event))
         if site.web:
-            stack.enter_context(serving(station, site.web, listener))
-        cameras, stop = station.cameras.values(), stop or threading.Event()
+            stack.enter_context(serving(service, site.web, listener))
+        cameras, stop = service.cameras.values(), stop or threading.Event()
         while not (stop.wait(_TICK_S) or signalled) and (site.web or any(it.state != "ended" for it in cameras)):
-            station.tend()
+            service.tend()
     if errors := [camera.error for camera in cameras if camera.error]:
         raise InputError("; ".join(errors))
 

@@ -63,7 +63,7 @@ class Store(ExitStack):
             raise InputError(f"{self.path}: {error}") from None
 
     def add(self, record: Record, receivers: Sequence[str]) -> None:
-        """Add and `save` an event, before any courier can see it."""
+        """Add and `save` an event, before any delivery worker can see it."""
         with self._lock:
             self._seq += 1
             self._unsaved.append(_Unsaved(self._seq, record, receivers))

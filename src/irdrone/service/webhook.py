@@ -7,7 +7,7 @@ from http.client import HTTPException
 from urllib.error import HTTPError, URLError
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from irdrone.service.courier import TIMEOUT_S, DeliveryError
+from irdrone.service.delivery import TIMEOUT_S, DeliveryError
 from irdrone.service.site import WebhookSettings
 from irdrone.service.store import Record
 

@@ -24,8 +24,8 @@ from irdrone.media.video import Frame
 from irdrone.pipeline.sinks import result_line
 from irdrone.service.archive import CLIP, SNAPSHOT
 from irdrone.service.camera import Camera
+from irdrone.service.service import Service
 from irdrone.service.site import Zone, Zones
-from irdrone.service.station import Station
 from irdrone.service.store import Record
 from irdrone.service.web.metrics import make_registry
 
@@ -36,11 +36,11 @@ _UPLOAD = {
 }
 
 
-def make_app(station: Station) -> FastAPI:
+def make_app(service: Service) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="irdrone watch", version=version("irdrone"), docs_url=None, redoc_url=None)
     for routes in (_health, _cameras, _alerts, _detection):
-        app.include_router(routes(station))
+        app.include_router(routes(service))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
 
     @app.exception_handler(OSError)
@@ -57,20 +57,20 @@ def make_app(station: Station) -> FastAPI:
     return app
 
 
-def _health(station: Station) -> APIRouter:
-    router, registry = APIRouter(), make_registry(station)
+def _health(service: Service) -> APIRouter:
+    router, registry = APIRouter(), make_registry(service)
 
     @router.get("/healthz", responses={503: {"description": "A camera, a receiver or the storage is failing"}})
     def healthz(response: Response) -> dict[str, bool]:
         """Whether every camera is watching, and every receiver and the storage work. It needs no token."""
-        healthy = station.healthy
+        healthy = service.healthy
         response.status_code = 200 if healthy else 503
         return {"healthy": healthy}
 
     @router.get("/api/status")
     def status() -> dict[str, Any]:
         """The state and counters of each camera and receiver, and of the storage."""
-        return station.status()
+        return service.status()
 
     @router.get("/metrics", response_class=Response)
     def metrics() -> Response:
@@ -80,13 +80,13 @@ def _health(station: Station) -> APIRouter:
     return router
 
 
-def _cameras(station: Station) -> APIRouter:
+def _cameras(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
 
     def find(camera: str) -> Camera:
-        if camera not in station.cameras:
+        if camera not in service.cameras:
             raise HTTPException(404, "no camera has this name")
-        return station.cameras[camera]
+        return service.cameras[camera]
 
     @router.get("/frame", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
     def frame(camera: Annotated[Camera, Depends(find)], plain: bool = False) -> Response:
@@ -105,17 +105,17 @@ def _cameras(station: Station) -> APIRouter:
     @router.put("/zones")
     def set_zones(camera: Annotated[Camera, Depends(find)], zones: Annotated[Zones, Body()]) -> tuple[Zone, ...]:
         """Replace the zones, at once and across restarts, until the site file's are changed."""
-        station.set_zones(camera, zones)
+        service.set_zones(camera, zones)
         return camera.zones
 
     return router
 
 
-def _alerts(station: Station) -> APIRouter:
-    router, archive = APIRouter(prefix="/api/alerts"), station.archive
+def _alerts(service: Service) -> APIRouter:
+    router, archive = APIRouter(prefix="/api/alerts"), service.archive
 
     def known(alert_id: str) -> str:
-        if not station.store.has_alert(alert_id):
+        if not service.store.has_alert(alert_id):
             raise HTTPException(404, "no alert has this id")
         return alert_id
 
@@ -124,7 +124,7 @@ def _alerts(station: Station) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=500)] = 20, before: str | None = None, camera: str | None = None
     ) -> list[Record]:
         """Alerts, newest first, with the paths of the files that they have. `before` is an alert's id."""
-        records = station.store.alerts(limit, before, camera)
+        records = service.store.alerts(limit, before, camera)
         for record in records:
             record["recording"] = archive.is_recording(record["id"])
             for key, name in (("snapshot", SNAPSHOT), ("clip", CLIP)):
@@ -138,7 +138,7 @@ def _alerts(station: Station) -> APIRouter:
         if archive.is_recording(alert_id):
             raise HTTPException(409, "this alert is still being recorded; try again in a few seconds")
         saved = archive.save_negatives(alert_id)
-        station.store.mark(alert_id, True)
+        service.store.mark(alert_id, True)
         return {"negatives": saved}
 
     @router.delete("/{alert_id}/not-a-drone")
@@ -146,7 +146,7 @@ def _alerts(station: Station) -> APIRouter:
         """Take the mark back, and its negatives with it."""
         for path in archive.negatives_of(alert_id):
             path.unlink()
-        station.store.mark(alert_id, False)
+        service.store.mark(alert_id, False)
         return {"negatives": 0}
 
     @router.get("/{alert_id}/{name}", response_class=FileResponse)
@@ -159,8 +159,8 @@ def _alerts(station: Station) -> APIRouter:
     return router
 
 
-def _detection(station: Station) -> APIRouter:
-    router, detector, turn = APIRouter(), cache(station.new_detector), asyncio.Lock()
+def _detection(service: Service) -> APIRouter:
+    router, detector, turn = APIRouter(), cache(service.new_detector), asyncio.Lock()
 
     def detect_in(data: bytes) -> Record:
         with tempfile.TemporaryDirectory() as folder:

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from irdrone.service.station import Station
+from irdrone.service.service import Service
 
 # Each metric's kind, its key in the status, and its help.
 _OF_CAMERAS = {
@@ -25,11 +25,11 @@ _OF_RECEIVERS = {
 
 
 class _Status(Collector):
-    def __init__(self, station: Station) -> None:
-        self._station = station
+    def __init__(self, service: Service) -> None:
+        self._service = service
 
     def collect(self) -> Iterator[Metric]:
-        status = self._station.status()
+        status = self._service.status()
         cameras = [camera | {"up": camera["state"] == "ok"} for camera in status["cameras"]]
         receivers = [receiver | {"up": not receiver["fault"]} for receiver in status["receivers"]]
         for label, parts, table in (("camera", cameras, _OF_CAMERAS), ("receiver", receivers, _OF_RECEIVERS)):
@@ -45,8 +45,8 @@ class _Status(Collector):
         )
 
 
-def make_registry(station: Station) -> CollectorRegistry:
+def make_registry(service: Service) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_Status(station))
+    registry.register(_Status(service))
     ProcessCollector(registry=registry)
     return registry

@@ -10,8 +10,8 @@ import uvicorn
 
 from irdrone.core.console import say
 from irdrone.core.errors import UsageError
+from irdrone.service.service import Service
 from irdrone.service.site import WebSettings
-from irdrone.service.station import Station
 from irdrone.service.web.app import make_app
 from irdrone.service.web.guard import Guard
 
@@ -29,9 +29,9 @@ def listen(settings: WebSettings) -> socket.socket:
 
 
 @contextmanager
-def serving(station: Station, settings: WebSettings, listener: socket.socket) -> Iterator[None]:
+def serving(service: Service, settings: WebSettings, listener: socket.socket) -> Iterator[None]:
     config = uvicorn.Config(
-        Guard(make_app(station), settings),
+        Guard(make_app(service), settings),
         log_config=None,
         access_log=False,
         lifespan="off",

@@ -26,7 +26,7 @@ class Receiver(Protocol):
     def close(self) -> None: ...
 
 
-class Courier:
+class DeliveryWorker:
     def __init__(self, name: str, receiver: Receiver, store: Store, journal: Journal) -> None:
         self.name, self._receiver, self._store, self._journal = name, receiver, store, journal
         self._stopping = threading.Event()

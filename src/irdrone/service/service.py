@@ -14,7 +14,7 @@ from irdrone.inference.detector import Detector
 from irdrone.pipeline.tracker import Tracker
 from irdrone.service.archive import Archive
 from irdrone.service.camera import Camera
-from irdrone.service.courier import Courier, Receiver
+from irdrone.service.delivery import DeliveryWorker, Receiver
 from irdrone.service.journal import EventsFile, Journal
 from irdrone.service.site import CameraSettings, MqttSettings, Site, WebhookSettings, Zone, Zones
 from irdrone.service.store import Record, Store
@@ -24,7 +24,7 @@ _ZONES: TypeAdapter[tuple[Zone, ...]] = TypeAdapter(Zones)
 _CAMERAS_STOP_S, _CLIPS_STOP_S, _DELIVERY_STOP_S, _JOURNAL_STOP_S = 5, 15, 5, 3
 
 
-class Station(ExitStack):
+class Service(ExitStack):
     """Starts watching when it is made, and stops when its `with` block ends."""
 
     def __init__(self, site: Site, events: str | Path | None, on_event: Callable[[Record], None] | None) -> None:
@@ -46,8 +46,10 @@ class Station(ExitStack):
             parts.callback(lambda: self.journal.finish(time.monotonic() + _JOURNAL_STOP_S))
             self.archive = Archive(site.storage, self.store.path, self.journal)
             parts.callback(lambda: self.archive.finish(time.monotonic() + _CLIPS_STOP_S))
-            self._couriers = [Courier(name, receiver, self.store, self.journal) for name, receiver in receivers.items()]
-            parts.callback(self._stop_couriers)
+            self._deliveries = [
+                DeliveryWorker(name, receiver, self.store, self.journal) for name, receiver in receivers.items()
+            ]
+            parts.callback(self._stop_deliveries)
             self.cameras: dict[str, Camera] = {}
             parts.callback(self._stop_cameras)
             for name, settings, tracker in zip(site.camera_names, site.cameras, trackers, strict=True):
@@ -71,7 +73,7 @@ class Station(ExitStack):
         if time.monotonic() >= self._heartbeat_s:
             self._heartbeat_s = time.monotonic() + self.site.heartbeat_s
             self._beat()
-        dead = [it.thread for it in self._couriers if not it.thread.is_alive()]
+        dead = [it.thread for it in self._deliveries if not it.thread.is_alive()]
         dead += [it.thread for it in self.cameras.values() if not it.thread.is_alive() and it.state != "ended"]
         if dead:
             raise IrdroneError(f"{dead[0].name}: stopped by an internal error")
@@ -101,7 +103,7 @@ class Station(ExitStack):
                     "waiting": self.store.waiting_for(it.name),
                     "fault": faults.get(("delivery", it.name)),
                 }
-                for it in self._couriers
+                for it in self._deliveries
             ],
             "storage": {
                 "used_bytes": self.archive.used_bytes,
@@ -127,13 +129,13 @@ class Station(ExitStack):
             camera.thread.join(max(deadline_s - time.monotonic(), 0))
         self._beat()
 
-    def _stop_couriers(self) -> None:
+    def _stop_deliveries(self) -> None:
         deadline_s = time.monotonic() + _DELIVERY_STOP_S
         self.journal.settle(deadline_s)
-        for courier in self._couriers:
-            courier.stop(deadline_s)
-        for courier in self._couriers:
-            courier.thread.join(max(deadline_s - time.monotonic(), 0))
+        for worker in self._deliveries:
+            worker.stop(deadline_s)
+        for worker in self._deliveries:
+            worker.thread.join(max(deadline_s - time.monotonic(), 0))
 
 
 def _receiver(settings: WebhookSettings | MqttSettings) -> Receiver:

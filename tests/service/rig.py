@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import urllib.request
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from urllib.error import HTTPError
@@ -21,6 +21,9 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 
 from irdrone.datasets.pasting import lift, paste
 from irdrone.datasets.synthetic import scene
+from irdrone.service.delivery import DeliveryWorker
+from irdrone.service.journal import Journal
+from irdrone.service.store import Store
 
 PATIENCE_S = 60
 
@@ -219,21 +222,41 @@ class SnapshotCamera(_HttpServer):
 
 
 class Hook(_HttpServer):
-    """A webhook's receiver, which answers with `status`. `tries` has the headers of every request."""
+    """A webhook's receiver, which answers with `status` and `headers`. `tries` has the headers of every request.
+
+    `status` may be a function of the event.
+    """
 
     def __init__(self, status=200):
-        self.status, self.tries, self.accepted = status, [], []
+        self.status, self.headers, self.tries, self.accepted = status, {"Location": "/elsewhere"}, [], []
         super().__init__()
 
     def answer(self, request):
         body, status = request.rfile.read(int(request.headers["Content-Length"] or 0)), self.status
+        status = status(json.loads(body)) if callable(status) else status
         self.tries.append(request.headers)
         if status == 200 and body:
             self.accepted.append(json.loads(body))
         with suppress(OSError):
             request.send_response(status if request.path == "/path" else 200)
-            request.send_header("Location", "/elsewhere")
+            for name, value in self.headers.items():
+                request.send_header(name, value)
             request.end_headers()
+
+
+@contextmanager
+def outbox(folder, wanted=("alert",), **receivers):
+    """A journal whose `wanted` events go to `receivers`, and the list of all its events."""
+    events = []
+    with ExitStack() as parts:
+        store = parts.enter_context(Store(folder))
+        journal = Journal(store, dict.fromkeys(receivers, wanted), None, events.append)
+        parts.callback(lambda: journal.finish(time.monotonic() + 30))
+        for name, receiver in receivers.items():
+            worker = DeliveryWorker(name, receiver, store, journal)
+            parts.callback(worker.thread.join)
+            parts.callback(worker.stop, 0)
+        yield journal, events
 
 
 class Watch(Program):

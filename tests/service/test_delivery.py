@@ -7,34 +7,18 @@ import subprocess
 import threading
 import time
 from base64 import b64encode
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 
 import pytest
-from service.rig import Hook, MjpegCamera, Mosquitto, Watch, flight, until
+from service.rig import Hook, MjpegCamera, Mosquitto, Watch, flight, outbox, until
 
 from irdrone.service import journal as journal_module
 from irdrone.service import store as store_module
-from irdrone.service.delivery import DeliveryWorker
 from irdrone.service.journal import Journal
 from irdrone.service.mqtt import Broker
 from irdrone.service.site import MqttSettings, WebhookSettings
 from irdrone.service.store import Store
 from irdrone.service.webhook import Webhook
-
-
-@contextmanager
-def outbox(folder, **receivers):
-    """A journal whose alerts go to `receivers`, and the list of all its events."""
-    events = []
-    with ExitStack() as parts:
-        store = parts.enter_context(Store(folder))
-        journal = Journal(store, dict.fromkeys(receivers, ("alert",)), None, events.append)
-        parts.callback(lambda: journal.finish(time.monotonic() + 30))
-        for name, receiver in receivers.items():
-            worker = DeliveryWorker(name, receiver, store, journal)
-            parts.callback(worker.thread.join)
-            parts.callback(worker.stop, 0)
-        yield journal, events
 
 
 def ids(records):
@@ -123,7 +107,8 @@ def test_alerts_outlast_kills_while_both_receivers_are_down(tmp_path, start, nee
     broker.start()
     until(lambda: ids(hook.accepted) == ids(published(messages)) == ids(watch.events()))
     watch.kill()
-    until(lambda: messages[-1] == ("irdrone/status", "offline"))
+    until(lambda: dict(messages)["irdrone/status"] == "offline")
+    until(lambda: [json.loads(text)["event"] for topic, text in messages if "/service/" in topic][-1:] == ["offline"])
 
 
 def test_on_a_full_disk_alerts_are_delivered_and_saved_later(tmp_path, start, sky):

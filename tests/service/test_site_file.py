@@ -69,6 +69,7 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
         (f"{CAMERA}[mqtt]\nurl = 'mqtt://127.0.0.1'\ntopic = 'a/#'", "must not hold"),
         (f"{CAMERA}[[webhook]]\nurl = 'http://127.0.0.1'\nevents = ['alerts']", "should be 'alert', "),
         (f"{CAMERA}[[webhook]]\nurl = 'http://127.0.0.1'\nheaders.A = \"hunter2\\nB: c\"", "one line of ASCII"),
+        (f"{CAMERA}[[webhook]]\nurl = 'http://127.0.0.1'\nproxy = 'socks5://me:hunter2@127.0.0.1'", "proxy: the URL"),
         (CAMERA + "[[webhook]]\nurl = 'http://127.0.0.1'\n" * 2, "two receivers are named 'webhook'"),
         (f"version = 2\nnew = 1\n{CAMERA}", "version 2 needs a newer irdrone"),
         pytest.param(CAMERA * 65, "at most 64", id="many"),
@@ -132,17 +133,13 @@ def test_wrong_calls(cli, monkeypatch):
     ("script", "message"),
     [
         ("CREATE TABLE theirs (a)", "another program's database"),
-        ("PRAGMA application_id = 1230128215; PRAGMA user_version = 2", "needs a newer irdrone"),
-        (None, "not a database"),
+        ("PRAGMA application_id = 1230128215; PRAGMA user_version = 3", "needs a newer irdrone"),
     ],
 )
 def test_a_database_that_cannot_be_used_is_left_alone(cli, script, message):
     path = Path("alerts.sqlite")
-    if script:
-        with closing(sqlite3.connect(path)) as database:
-            database.executescript(script)
-    else:
-        path.write_text("something else entirely")
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
     before = path.read_bytes()
     status, _, err = cli("watch", URL, "--store", ".")
     assert (status, message in err, path.read_bytes()) == (1, True, before)

@@ -24,6 +24,7 @@ def watch(
     ] = None,
     webhook: Annotated[list[str] | None, typer.Option(metavar="URL", help="POST alerts and faults here.")] = None,
     mqtt: Annotated[list[str] | None, typer.Option(metavar="URL", help="Publish events to mqtt://HOST:PORT.")] = None,
+    resend: Annotated[bool, typer.Option("--resend", help="Send again what receivers have refused.")] = False,
     serve: Annotated[bool, typer.Option("--serve", help="Serve the web page. --host and --port imply it.")] = False,
     host: Annotated[
         str | None, typer.Option(help="Any but loopback needs IRDRONE_TOKEN to be set.", show_default="127.0.0.1")
@@ -53,7 +54,7 @@ def watch(
         mqtt={"url": mqtt[0]} if mqtt else None,
         web=web if web or serve else None,
     )
-    watch(sources or (), config=config, settings=settings, events=events or "-", on_event=_tell)
+    watch(sources or (), config=config, settings=settings, events=events or "-", on_event=_tell, resend=resend)
 
 
 def _given(**values: Any) -> dict[str, Any]:
@@ -63,4 +64,6 @@ def _given(**values: Any) -> dict[str, Any]:
 def _tell(record: dict[str, Any]) -> None:
     if record["event"] not in ("heartbeat", "track_ended"):
         detail = f"{record['label']} #{record['track_id']}" if "track_id" in record else record.get("reason")
+        if "refused_event" in record:
+            detail = f"{record['refused_event']} is set aside, since {detail}"
         say(f"{record['utc']} {record['event']}: {record['source']}{f': {detail}' if detail else ''}")

@@ -28,17 +28,9 @@ class Lines(ExitStack):
         super().__init__()
         self._path = Path(target)
         self._file: TextIO | None = sys.stdout if str(target) == "-" else None
-        if self._file:
-            return
-        if self._path.is_dir():
-            raise UsageError(f"{target}: is a folder, so results cannot be written to it")
-        if self._path.is_file():
-            ours = f'{{"{first_key}": '.encode()
-            with self._path.open("rb") as file:
-                start = file.read(len(ours))
-            # `--jsonl *.png`, with the name forgotten, would otherwise destroy the first image.
-            if start not in (ours, b"") or any(item.exists() and self._path.samefile(item) for item in inputs):
-                raise UsageError(f"{target}: is an input or holds something other than results, so it is left as it is")
+        check_lines_file(target, inputs, first_key)
+        if first_key == "event" and not self._file and _is_log(self._path):
+            raise UsageError(f"{target}: is a log that irdrone watch appends to, so it is left as it is")
 
     def begin(self) -> TextIO:
         if self._file is None:
@@ -48,6 +40,29 @@ class Lines(ExitStack):
 
     def write(self, record: dict[str, Any]) -> None:
         print(json.dumps(record), file=self.begin(), flush=True)
+
+
+def check_lines_file(target: str | Path, inputs: Sequence[Path], first_key: str) -> None:
+    """Refuse a `target` that is an input, or that holds anything but records that start with `first_key`."""
+    if str(target) == "-":
+        return
+    path, ours = Path(target), f'{{"{first_key}": '.encode()
+    if path.is_dir():
+        raise UsageError(f"{target}: is a folder, so results cannot be written to it")
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(len(ours))
+        # `--jsonl *.png`, with the name forgotten, would otherwise destroy the first image.
+        if start not in (ours, b"") or any(item.exists() and path.samefile(item) for item in inputs):
+            raise UsageError(f"{target}: is an input or holds something other than results, so it is left as it is")
+
+
+def _is_log(path: Path) -> bool:
+    """Whether any event has a time of day. Unlike a video's events, those cannot be made again."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return any(b', "utc": "' in line for line in file)
 
 
 def result_line(source: str, frame: Frame, found: Detections) -> dict[str, Any]:

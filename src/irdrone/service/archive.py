@@ -13,6 +13,7 @@ from irdrone.core.errors import IrdroneError
 from irdrone.core.files import replacing
 from irdrone.media.images import write_image
 from irdrone.media.webm import WebmWriter
+from irdrone.service.database import unless_full
 from irdrone.service.footage import Clip, Shot
 from irdrone.service.journal import Journal
 from irdrone.service.negatives import frames_of
@@ -33,12 +34,14 @@ class Archive:
     def __init__(self, settings: StorageSettings, database: Path, journal: Journal) -> None:
         self._settings, self._database, self._journal = settings, database, journal
         self.alerts, self.negatives = settings.folder / "alerts", settings.folder / "negatives"
-        self.alerts.mkdir(exist_ok=True)
+        self._withdrawn = settings.folder / "withdrawn"
+        with unless_full():
+            self.alerts.mkdir(parents=True, exist_ok=True)
         self._lock, self._waiting_lock = threading.Lock(), threading.Lock()
         self._recording: set[str] = set()
         self._waiting: set[Clip] = set()
         self._hurry = threading.Event()
-        ours = [path for path in self.alerts.iterdir() if re.fullmatch(ALERT_ID, path.name) and path.is_dir()]
+        ours = [path for path in self.alerts.glob("*") if re.fullmatch(ALERT_ID, path.name) and path.is_dir()]
         self._bytes = {path: _size(path) for path in sorted(ours, key=lambda path: path.stat().st_mtime)}
         for path in ours:
             for scratch in path.glob(".partial-*"):  # What a kill left.
@@ -90,7 +93,19 @@ class Archive:
             for frame in (self.alerts / alert_id).glob("frame-*.png"):
                 with replacing(self.negatives / f"{alert_id}-{frame.name}") as scratch:
                     shutil.copyfile(frame, scratch)
-        return len(self.negatives_of(alert_id))
+            for path in list(self._withdrawn.glob(f"{alert_id}-frame-*.png")):
+                shutil.move(path, self.negatives / path.name)
+            return len(self.negatives_of(alert_id))
+
+    def withdraw_negatives(self, alert_id: str) -> None:
+        """Take an alert's frames out of the negatives. One that has no other copy is kept, for `save_negatives`."""
+        with self._lock:
+            for path in self.negatives_of(alert_id):
+                if (self.alerts / alert_id / path.name.removeprefix(f"{alert_id}-")).is_file():
+                    path.unlink()
+                else:
+                    self._withdrawn.mkdir(exist_ok=True)
+                    shutil.move(path, self._withdrawn / path.name)
 
     def negatives_of(self, alert_id: str) -> list[Path]:
         return list(self.negatives.glob(f"{alert_id}-frame-*.png"))
@@ -138,13 +153,16 @@ class Archive:
         failing = [part for part in ("snapshots", "clips") if ("storage", part) in self._journal.faults]
         with suppress(OSError):
             if self._has_room() and failing and not self._recording:
+                self.alerts.mkdir(exist_ok=True)
                 with tempfile.TemporaryFile(dir=self.alerts) as file:
                     file.write(bytes(_PROBE_BYTES))
                 for part in failing:
                     self._journal.report("storage", part, None)
 
     def _keep_quota(self) -> None:
-        self.used_bytes = sum(self._bytes.values()) + self._database.stat().st_size
+        self.used_bytes = sum(self._bytes.values())
+        with suppress(FileNotFoundError):  # The disk may have been too full for it.
+            self.used_bytes += self._database.stat().st_size
         while self._bytes and self.used_bytes > self._settings.quota_gb * 1e9:
             oldest = next(iter(self._bytes))
             self.used_bytes -= self._bytes.pop(oldest)

@@ -10,9 +10,10 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
-from irdrone.pipeline.sinks import Lines
+from irdrone.pipeline.sinks import check_lines_file
+from irdrone.service.database import unless_full
 from irdrone.service.store import MOST_UNSAVED, Record, Store
 from irdrone.service.worker import Worker
 
@@ -23,17 +24,22 @@ class EventsFile:
     """Appends to a file, or writes to standard output for `-`. The file is opened each time, so it can be rotated."""
 
     def __init__(self, target: str | Path, inputs: Sequence[Path]) -> None:
-        Lines(target, inputs, "event")  # Refuses a file that holds anything else.
+        check_lines_file(target, inputs, "event")
         self._path = None if str(target) == "-" else Path(target)
-        if self._path:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            if not self._path.is_fifo():
-                self._path.open("ab").close()
+        if self._path and not self._path.is_fifo():
+            with unless_full():
+                self._open().close()
 
     def write(self, record: Record) -> None:
-        # Not sys.stdout: a thread that is stuck holding its lock would abort the interpreter's exit.
-        with self._path.open("ab") if self._path else open(1, "wb", closefd=False) as file:
+        with self._open() as file:
             file.write(self._mend() + json.dumps(record).encode() + b"\n")
+
+    def _open(self) -> BinaryIO:
+        if not self._path:
+            # Not sys.stdout: a thread that is stuck holding its lock would abort the interpreter's exit.
+            return open(1, "wb", closefd=False)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        return self._path.open("ab")
 
     def _mend(self) -> bytes:
         """A full disk can leave half a line, which must not spoil the next."""
@@ -61,7 +67,7 @@ class Journal:
         file: EventsFile | None,
         on_event: Callable[[Record], None] | None,
     ) -> None:
-        self._store, self._wanted, self._file, self._on_event = store, wanted, file, on_event
+        self._store, self.wanted, self._file, self._on_event = store, wanted, file, on_event
         self._saver, self._printer = Worker("saving events", MOST_UNSAVED), Worker("writing events", MOST_UNSAVED)
         self._lock = threading.RLock()  # A report's own event can find the queues full, and cause another report.
         self._saving_since_s = math.inf
@@ -112,7 +118,7 @@ class Journal:
     def _take(self, record: Record, keep: bool) -> None:
         # News that a receiver is down is of no use to that receiver.
         about = record["source"] if record["event"].startswith("delivery_") else None
-        receivers = [name for name, events in self._wanted.items() if record["event"] in events and name != about]
+        receivers = [name for name, events in self.wanted.items() if record["event"] in events and name != about]
         if record["event"] == "heartbeat":  # An old one is worthless, so only the newest waits.
             for name in receivers:
                 self.heartbeats[name][record["source"]] = record
@@ -130,7 +136,11 @@ class Journal:
             reason = str(error)
         finally:
             self._saving_since_s = math.inf
-        self.report("storage", "database", reason)
+        with self._lock:
+            if damage := self._store.database.damage:  # It is news even if the database was failing already.
+                self._store.database.damage, self.faults = None, self.faults | {("storage", "database"): damage}
+                self.publish("storage_failed", "database", reason=damage)
+            self.report("storage", "database", reason)
 
     def _print(self, record: Record) -> None:
         if not self._printer.submit(lambda: self._write(record)):

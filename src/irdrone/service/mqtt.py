@@ -1,23 +1,28 @@
-"""Delivery to an MQTT broker."""
+"""Delivery to an MQTT broker, and the topics that say whether the service runs."""
 
+import hashlib
 import json
 import queue
 import re
+import socket
 import ssl
+import time
 import uuid
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from irdrone.core.errors import UsageError
-from irdrone.service.delivery import TIMEOUT_S, DeliveryError
+from irdrone.service.receiver import TIMEOUT_S, DeliveryError, UnavailableError
 from irdrone.service.site import MqttSettings
 from irdrone.service.store import Record
 
 _KEEP_ALIVE_S = 15
+_REPEAT_ONLINE_S = 30.0
 
 
 def topic_level(name: str) -> str:
@@ -25,36 +30,139 @@ def topic_level(name: str) -> str:
     return re.sub(r"[%/+#]", lambda match: quote(match[0], safe=""), name)
 
 
-class Broker:
-    """Each connection has a client of its own, so only the outbox decides what is sent again, and in what order."""
+def service_name(folder: Path) -> str:
+    """The same after a restart, and different for each machine and each storage folder."""
+    host, machine = socket.gethostname(), b""
+    with suppress(OSError):
+        machine = Path("/etc/machine-id").read_bytes()
+    return f"{host}-{hashlib.sha256(machine + bytes(folder.resolve())).hexdigest()[:6]}"
+
+
+class _DirectClient(Client):
+    def _get_proxy(self) -> None:
+        """Where PySocks is installed, paho would take one from the environment. It has no setting against that."""
+
+
+class _Login:
+    """Makes the clients of one broker."""
 
     def __init__(self, settings: MqttSettings) -> None:
         url = urlsplit(settings.url.get_secret_value().strip())
-        self._topic, self._status = settings.topic, f"{settings.topic}/status"
-        self._place = url.hostname or "", url.port or (8883 if url.scheme == "mqtts" else 1883)
+        self.place = url.hostname or "", url.port or (8883 if url.scheme == "mqtts" else 1883)
         self._login = [it.get_secret_value() for it in (settings.username, settings.password) if it is not None]
         self._login = self._login or [unquote(part) for part in (url.username, url.password) if part is not None]
         try:
             self._tls = ssl.create_default_context(cafile=settings.ca_file) if url.scheme == "mqtts" else None
         except OSError:
             raise UsageError(f"{settings.ca_file}: is not a readable file of PEM certificates") from None
-        # With one id, a new connection replaces a half-dead one, whose will cannot then come after our "online".
-        self._id = f"irdrone{uuid.uuid4().hex[:16]}"
-        self._client: Client | None = None
 
-    def connect(self) -> bool:
-        if self._client and self._client.is_connected():
-            return True
-        self._drop()
-        answers: queue.SimpleQueue[ReasonCode] = queue.SimpleQueue()
-        client = Client(CallbackAPIVersion.VERSION2, self._id, reconnect_on_failure=False)
-        client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.put(reason)
-        client.will_set(self._status, "offline", qos=1, retain=True)
+    def client(self, client_id: str, will: tuple[str, str], *, reconnect: bool) -> Client:
+        client = _DirectClient(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=reconnect)
+        client.will_set(*will, qos=1, retain=True)
         if self._login:
             client.username_pw_set(*self._login)
         if self._tls:
             client.tls_set_context(self._tls)
-        client.connect(*self._place, _KEEP_ALIVE_S)
+        return client
+
+
+class _Presence:
+    """A second connection, since each has only one will, for the status topic of this service alone.
+
+    It also listens to that topic and the shared one, and corrects an "offline" that an earlier run's will or another
+    service put there. Some brokers hang up on a client that may not subscribe, which thus costs no event.
+
+    Attributes:
+        listening: whether the broker lets it hear those topics.
+    """
+
+    def __init__(self, login: _Login, topic: str, service: str) -> None:
+        own = f"{topic}/service/{topic_level(service)}/status"
+        # JSON with an event's first keys, for programs that parse all under the topic but its shared status.
+        online, offline = (json.dumps({"event": it, "source": service}) for it in ("online", "offline"))
+        self._online, self._will = {own: online, f"{topic}/status": "online"}, (own, offline)
+        self.listening = self._closing = False
+        self._client = login.client(_new_id(), self._will, reconnect=True)
+        self._client.on_connect = lambda *_: self._greet()
+        self._client.on_message = lambda _client, _data, message: self._hear(message)
+        self._client.reconnect_delay_set(5, 30)
+        self._client.connect_async(*login.place, _KEEP_ALIVE_S)
+        self._client.loop_start()
+
+    def announce(self) -> None:
+        self._say_online(self._will[0])
+
+    def close(self) -> None:
+        self._closing = True
+        if self._client.is_connected():
+            with suppress(RuntimeError):
+                self._client.publish(*self._will, qos=1, retain=True).wait_for_publish(1)
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _greet(self) -> None:
+        self.listening = False
+        self.announce()
+        self._client.subscribe([(topic, 1) for topic in self._online])
+
+    def _hear(self, message: MQTTMessage) -> None:
+        self.listening = True
+        if (message.topic, message.payload.decode(errors="replace")) == self._will or message.payload == b"offline":
+            self._say_online(message.topic)
+
+    def _say_online(self, topic: str) -> None:
+        if self._client.is_connected() and not self._closing:
+            self._client.publish(topic, self._online[topic], qos=1, retain=True)
+
+
+class Broker:
+    """Each connection has a client of its own, so only the outbox decides what is sent again, and in what order.
+
+    Args:
+        service: the name in this service's own status topic, or None to have only the shared one.
+    """
+
+    parallel = 1
+
+    def __init__(self, settings: MqttSettings, service: str | None = None) -> None:
+        self._topic, self._status = settings.topic, f"{settings.topic}/status"
+        self._login, self._service = _Login(settings), service
+        # With one id, a new connection replaces a half-dead one, whose will cannot then come after our "online".
+        self._id = _new_id()
+        self._client: Client | None = None
+        self._presence: _Presence | None = None
+        self._repeat_s = 0.0
+
+    def connect(self) -> None:
+        if not (self._client and self._client.is_connected()):
+            self._reconnect()
+        elif time.monotonic() < self._repeat_s or (self._presence and self._presence.listening):
+            return
+        self._repeat_s = time.monotonic() + _REPEAT_ONLINE_S  # For want of hearing a stray "offline".
+        self._publish(self._status, "online", retain=True)
+        if self._presence:
+            self._presence.announce()
+        elif self._service:
+            self._presence = _Presence(self._login, self._topic, self._service)
+
+    def send(self, record: Record) -> None:
+        self.connect()
+        self._publish(f"{self._topic}/{topic_level(record['source'])}/{record['event']}", json.dumps(record))
+
+    def close(self) -> None:
+        if self._presence:
+            self._presence.close()
+        if self._client and self._client.is_connected():
+            with suppress(DeliveryError):
+                self._publish(self._status, "offline", retain=True)
+        self._drop()
+
+    def _reconnect(self) -> None:
+        self._drop()
+        answers: queue.SimpleQueue[ReasonCode] = queue.SimpleQueue()
+        client = self._login.client(self._id, (self._status, "offline"), reconnect=False)
+        client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.put(reason)
+        client.connect(*self._login.place, _KEEP_ALIVE_S)
         self._client = client
         client.loop_start()
         try:
@@ -62,18 +170,7 @@ class Broker:
         except queue.Empty:
             raise TimeoutError from None
         if answer.is_failure:
-            raise DeliveryError(f"the broker refused the connection: {answer}")
-        self._publish(self._status, "online", retain=True)
-        return True
-
-    def send(self, record: Record) -> None:
-        self._publish(f"{self._topic}/{topic_level(record['source'])}/{record['event']}", json.dumps(record))
-
-    def close(self) -> None:
-        if self._client and self._client.is_connected():
-            with suppress(DeliveryError):
-                self._publish(self._status, "offline", retain=True)
-        self._drop()
+            raise UnavailableError(f"the broker refused the connection: {answer}")
 
     def _publish(self, topic: str, payload: str, retain: bool = False) -> None:
         assert self._client
@@ -93,3 +190,7 @@ class Broker:
             self._client.disconnect()
             self._client.loop_stop()
             self._client = None
+
+
+def _new_id() -> str:
+    return f"irdrone{uuid.uuid4().hex[:16]}"

@@ -1,9 +1,10 @@
 """Watching cameras until told to stop."""
 
 import signal
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ def watch(
     events: str | Path | None = None,
     on_event: Callable[[Record], None] | None = None,
     stop: threading.Event | None = None,
+    resend: bool = False,
 ) -> None:
     """Watch cameras, and store and deliver their alerts. A camera that fails is an event, and is tried for ever.
 
@@ -39,6 +41,7 @@ def watch(
         settings: the same keys as a site file's, which they override, such as `{"storage": {"folder": "alerts"}}`.
         events: a file that gets one more line per event, or `-` for standard output.
         on_event: called with each event's dict, in order, on a thread that detection does not wait for.
+        resend: whether to send again the events that receivers have refused.
 
     Raises:
         UsageError: at the start, for a wrong setting.
@@ -53,6 +56,9 @@ def watch(
 
             listener = stack.enter_context(listen(site.web))
         service = stack.enter_context(Service(site, events, on_event))
+        for worker in service.deliveries.values() if resend else ():
+            with suppress(sqlite3.Error):  # They stay set aside, and the journal reports a failing database.
+                worker.resend()
         if site.web:
             stack.enter_context(serving(service, site.web, listener))
         cameras, stop = service.cameras.values(), stop or threading.Event()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,9 @@ from irdrone.inference.detector import Detector
 from irdrone.pipeline.tracker import Tracker
 from irdrone.service.archive import Archive
 from irdrone.service.camera import Camera
-from irdrone.service.delivery import DeliveryWorker, Receiver
+from irdrone.service.delivery import DeliveryWorker
 from irdrone.service.journal import EventsFile, Journal
+from irdrone.service.receiver import Receiver
 from irdrone.service.site import CameraSettings, MqttSettings, Site, WebhookSettings, Zone, Zones
 from irdrone.service.store import Record, Store
 from irdrone.service.webhook import Webhook
@@ -31,7 +32,7 @@ class Service(ExitStack):
         super().__init__()
         self.site = site
         # All that can refuse the settings comes before anything is written or started.
-        receivers = {settings.name: _receiver(settings) for settings in site.receivers}
+        receivers = {settings.name: _receiver(settings, site.storage.folder) for settings in site.receivers}
         trackers = [self._tracker(settings) for settings in site.cameras]
         if not trackers[0].detector.card.alert_classes:
             raise UsageError(f"{site.model}: none of this model's classes raises alerts")
@@ -41,14 +42,15 @@ class Service(ExitStack):
         with ExitStack() as parts:
             self.store = parts.enter_context(Store(site.storage.folder))
             for name in set(self.store.awaited()) - set(receivers):
-                say(f"warning: events are waiting for {name!r}, which is no longer a receiver")
+                with suppress(OSError):  # The log may be on a full disk.
+                    say(f"warning: events are waiting for {name!r}, which is no longer a receiver")
             self.journal = Journal(self.store, {it.name: it.events for it in site.receivers}, file, on_event)
             parts.callback(lambda: self.journal.finish(time.monotonic() + _JOURNAL_STOP_S))
             self.archive = Archive(site.storage, self.store.path, self.journal)
             parts.callback(lambda: self.archive.finish(time.monotonic() + _CLIPS_STOP_S))
-            self._deliveries = [
-                DeliveryWorker(name, receiver, self.store, self.journal) for name, receiver in receivers.items()
-            ]
+            self.deliveries = {
+                name: DeliveryWorker(name, receiver, self.store, self.journal) for name, receiver in receivers.items()
+            }
             parts.callback(self._stop_deliveries)
             self.cameras: dict[str, Camera] = {}
             parts.callback(self._stop_cameras)
@@ -73,7 +75,7 @@ class Service(ExitStack):
         if time.monotonic() >= self._heartbeat_s:
             self._heartbeat_s = time.monotonic() + self.site.heartbeat_s
             self._beat()
-        dead = [it.thread for it in self._deliveries if not it.thread.is_alive()]
+        dead = [it.thread for it in self.deliveries.values() if not it.thread.is_alive()]
         dead += [it.thread for it in self.cameras.values() if not it.thread.is_alive() and it.state != "ended"]
         if dead:
             raise IrdroneError(f"{dead[0].name}: stopped by an internal error")
@@ -101,14 +103,16 @@ class Service(ExitStack):
                 {
                     "name": it.name,
                     "waiting": self.store.waiting_for(it.name),
+                    "refused": self.store.refused_count(it.name),
                     "fault": faults.get(("delivery", it.name)),
                 }
-                for it in self._deliveries
+                for it in self.deliveries.values()
             ],
             "storage": {
                 "used_bytes": self.archive.used_bytes,
                 "quota_bytes": round(self.site.storage.quota_gb * 1e9),
                 "faults": {part: reason for (kind, part), reason in faults.items() if kind == "storage"},
+                "damaged": self.store.database.damaged_files(),
             },
         }
 
@@ -132,15 +136,15 @@ class Service(ExitStack):
     def _stop_deliveries(self) -> None:
         deadline_s = time.monotonic() + _DELIVERY_STOP_S
         self.journal.settle(deadline_s)
-        for worker in self._deliveries:
+        for worker in self.deliveries.values():
             worker.stop(deadline_s)
-        for worker in self._deliveries:
+        for worker in self.deliveries.values():
             worker.thread.join(max(deadline_s - time.monotonic(), 0))
 
 
-def _receiver(settings: WebhookSettings | MqttSettings) -> Receiver:
+def _receiver(settings: WebhookSettings | MqttSettings, folder: Path) -> Receiver:
     if isinstance(settings, WebhookSettings):
         return Webhook(settings)
-    from irdrone.service.mqtt import Broker
+    from irdrone.service.mqtt import Broker, service_name
 
-    return Broker(settings)
+    return Broker(settings, (settings.service or service_name(folder)) if settings.own_status else None)

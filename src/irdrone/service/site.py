@@ -30,7 +30,7 @@ BACKSLASH_HINT = "put text that has a backslash in 'single quotes'"
 EventName = Literal[
     "alert", "caution", "track_ended", "heartbeat",
     "camera_connected", "camera_lost", "camera_frozen", "camera_restored", "camera_resized", "camera_ended",
-    "storage_failed", "storage_restored", "delivery_failed", "delivery_restored",
+    "storage_failed", "storage_restored", "delivery_failed", "delivery_restored", "delivery_refused",
 ]  # fmt: skip
 _ALL_EVENTS = get_args(EventName)
 _URGENT_EVENTS: tuple[EventName, ...] = (
@@ -151,6 +151,7 @@ class WebhookSettings(Table):
     url: Secret
     name: Name = "webhook"
     headers: dict[str, Secret] = {}
+    proxy: Secret | None = None
     events: tuple[EventName, ...] = Field(_URGENT_EVENTS, min_length=1)
 
     @field_validator("headers", mode="before")
@@ -160,6 +161,13 @@ class WebhookSettings(Table):
         if isinstance(headers, dict) and not all(re.fullmatch(r"[A-Za-z0-9_-]+", str(name)) for name in headers):
             raise ValueError("a header's name holds only letters, digits, - and _")
         return headers
+
+    @field_validator("proxy")
+    @classmethod
+    def _plain_http(cls, proxy: SecretStr | None) -> SecretStr | None:
+        if proxy is not None:
+            split_url(proxy.get_secret_value(), ("http",))
+        return proxy
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -176,6 +184,8 @@ class MqttSettings(Table):
     username: Secret | None = None
     password: Secret | None = None
     topic: Name = "irdrone"
+    service: Name | None = None
+    own_status: StrictBool = True
     ca_file: Place | None = None
     events: tuple[EventName, ...] = Field(_ALL_EVENTS, min_length=1)
 

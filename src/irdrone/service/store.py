@@ -1,35 +1,27 @@
-"""The SQLite database of events, with the outbox of each receiver. docs/watch.md gives its format."""
+"""The stored events, with the outbox of each receiver and the edited zones. docs/watch.md gives their format."""
 
 import json
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from irdrone.core.errors import InputError, UsageError
+from irdrone.service.database import Database
 
 Record = dict[str, Any]
 
-DATABASE_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"IRDW")
 KEPT_EVENTS = 100_000
 MOST_UNSAVED = 10_000
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE events (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, event TEXT NOT NULL, source TEXT NOT NULL, time REAL NOT NULL,
-    record TEXT NOT NULL, not_a_drone INTEGER NOT NULL DEFAULT 0
-);
-CREATE INDEX events_by_kind ON events (event, seq);
-CREATE TABLE outbox (receiver TEXT NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (receiver, seq)) WITHOUT ROWID;
-CREATE TABLE zones (camera TEXT PRIMARY KEY, zones TEXT NOT NULL, replaced TEXT NOT NULL);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {DATABASE_VERSION};
-COMMIT;
-"""
+
+
+class Entry(NamedTuple):
+    """An event, and its place in the order."""
+
+    seq: int
+    record: Record
 
 
 class _Unsaved(NamedTuple):
@@ -39,74 +31,89 @@ class _Unsaved(NamedTuple):
 
 
 class Store(ExitStack):
-    """May be shared between threads. What `add` and `delivered` are told takes effect even if it cannot be saved.
+    """May be shared between threads. `add`, `delivered` and `set_aside` take effect even if they cannot be saved.
 
     So on a full disk, events wait in memory and are still delivered and listed.
     """
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.path = folder / "alerts.sqlite"
         self._lock = threading.RLock()
+        self.callback(self._lock.release)
+        self.database = self.enter_context(Database(folder))
+        self.callback(self._lock.acquire)  # No thread is in a query while the database closes.
+        self.path = self.database.path
         self._unsaved: deque[_Unsaved] = deque(maxlen=MOST_UNSAVED)
-        self._delivered: dict[str, int] = {}
-        self._changed = False
-        folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-        try:
-            with ExitStack() as opening:
-                self._claim(opening.enter_context(closing(sqlite3.connect(folder / "lock", timeout=2))))
-                self._db = opening.enter_context(closing(sqlite3.connect(self.path, 0.25, check_same_thread=False)))
-                self._prepare()
-                self._seq: int = self._rows("SELECT coalesce(max(seq), 0) FROM events")[0][0]
-                self.push(opening.pop_all())
-        except sqlite3.Error as error:
-            raise InputError(f"{self.path}: {error}") from None
+        # What has left each outbox since the last save, with the reason if it was refused.
+        self._settled: dict[str, dict[int, str | None]] = {}
+        self._seq: int = self._rows("SELECT coalesce(max(seq), 0) FROM events")[0][0]
 
     def add(self, record: Record, receivers: Sequence[str]) -> None:
         """Add and `save` an event, before any delivery worker can see it."""
         with self._lock:
             self._seq += 1
             self._unsaved.append(_Unsaved(self._seq, record, receivers))
-            self._changed = True
             self.save()
 
     def delivered(self, receiver: str, seq: int) -> None:
         with self._lock:
-            self._delivered[receiver], self._changed = seq, True
+            self._settled.setdefault(receiver, {})[seq] = None
+
+    def set_aside(self, receiver: str, seq: int, reason: str) -> None:
+        """Move an event from the outbox to the refused ones."""
+        with self._lock:
+            self._settled.setdefault(receiver, {})[seq] = reason
 
     def save(self) -> None:
         """Write what has changed, in one transaction. Raises `sqlite3.Error` if it cannot."""
         with self._lock:
-            if not self._changed:
-                return
-            with self._db as db:
-                for seq, record, receivers in self._unsaved:
-                    columns = seq, *(record[key] for key in ("id", "event", "source", "time")), json.dumps(record)
-                    db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?, ?, 0)", columns)
-                    db.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?)", [(name, seq) for name in receivers])
-                db.executemany("DELETE FROM outbox WHERE receiver = ? AND seq <= ?", self._delivered.items())
-                old = "DELETE FROM events WHERE seq <= ? AND seq NOT IN (SELECT seq FROM outbox)"
-                db.execute(old, [self._seq - KEPT_EVENTS])
-            self._unsaved.clear()
-            self._changed = False
+            if self._unsaved or self._settled or not self.database.on_disk:
+                self.database.write(self._write_changes)
+                self._unsaved.clear()
+                self._settled.clear()
 
-    def next_for(self, receiver: str) -> tuple[int, Record] | None:
-        """The oldest event that `receiver` has not had, and its place in the order."""
-        query = "SELECT seq, record FROM outbox JOIN events USING (seq) WHERE receiver = ? AND seq > ? ORDER BY seq"
+    def next_for(self, receiver: str, event: str | None = None, skip: Collection[int] = ()) -> Entry | None:
+        """The oldest event that `receiver` has not had, with this name if one is given, and not among `skip`."""
+        query = """SELECT seq, record FROM outbox CROSS JOIN events USING (seq) WHERE receiver = ?
+            AND event = coalesce(?, event) AND seq NOT IN (SELECT value FROM json_each(?)) ORDER BY seq LIMIT 1"""
         with self._lock:
-            for seq, text in self._rows(f"{query} LIMIT 1", receiver, self._delivered.get(receiver, 0)):
-                return seq, json.loads(text)
-            return next(((it.seq, it.record) for it in self._unsaved_for(receiver)), None)
+            for seq, text in self._rows(query, receiver, event, json.dumps([*skip, *self._settled.get(receiver, ())])):
+                return Entry(seq, json.loads(text))
+            unsaved = (it for it in self._unsaved_for(receiver) if it.seq not in skip)
+            return next((it for it in unsaved if event in (None, it.record["event"])), None)
 
     def waiting_for(self, receiver: str) -> int:
-        query = "SELECT count(*) FROM outbox WHERE receiver = ? AND seq > ?"
+        query = "SELECT count(*) FROM outbox WHERE receiver = ? AND seq NOT IN (SELECT value FROM json_each(?))"
         with self._lock:
-            saved = self._rows(query, receiver, self._delivered.get(receiver, 0))[0][0]
+            saved = self._rows(query, receiver, json.dumps([*self._settled.get(receiver, ())]))[0][0]
             return saved + len(self._unsaved_for(receiver))
 
     def awaited(self) -> list[str]:
         """The receivers that have something in the outbox."""
         return [name for (name,) in self._rows("SELECT DISTINCT receiver FROM outbox")]
+
+    def refused_count(self, receiver: str) -> int:
+        with self._lock:
+            unsaved = sum(reason is not None for reason in self._settled.get(receiver, {}).values())
+            return unsaved + self._rows("SELECT count(*) FROM refused WHERE receiver = ?", receiver)[0][0]
+
+    def refused(self, receiver: str, limit: int) -> list[Record]:
+        """The newest of the saved events that `receiver` refused, each as `record` with its `reason`."""
+        query = """SELECT record, reason FROM refused JOIN events USING (seq) WHERE receiver = ?
+            ORDER BY seq DESC LIMIT ?"""
+        return [{"record": json.loads(text), "reason": reason} for text, reason in self._rows(query, receiver, limit)]
+
+    def clear_refused(self, receiver: str, *, resend: bool) -> int:
+        """Forget what `receiver` refused, or to `resend` it put it back in the outbox. Return how much that was."""
+
+        def change(db: sqlite3.Connection) -> int:
+            if resend:
+                db.execute("REPLACE INTO outbox SELECT receiver, seq FROM refused WHERE receiver = ?", [receiver])
+            return db.execute("DELETE FROM refused WHERE receiver = ?", [receiver]).rowcount
+
+        with self._lock:
+            self.save()
+            return self.database.write(change)
 
     def alerts(self, limit: int, before: str | None = None, camera: str | None = None) -> list[Record]:
         """The newest alerts, or the newest that are older than the one whose id is `before`."""
@@ -127,7 +134,7 @@ class Store(ExitStack):
 
     def mark(self, alert_id: str, not_a_drone: bool) -> None:
         self.save()
-        self._rows("UPDATE events SET not_a_drone = ? WHERE id = ?", not_a_drone, alert_id)
+        self._change("UPDATE events SET not_a_drone = ? WHERE id = ?", not_a_drone, alert_id)
 
     def edited_zones(self, camera: str, configured: str) -> str | None:
         """The zones drawn on the page. They are dropped once the site file's, `configured`, have changed."""
@@ -135,46 +142,39 @@ class Store(ExitStack):
         if rows and json.loads(rows[0][1]) == json.loads(configured):
             return rows[0][0]
         if rows:
-            self.forget_zones(camera)
+            with suppress(sqlite3.Error):  # A full disk must not stop the start.
+                self.forget_zones(camera)
         return None
 
     def keep_zones(self, camera: str, zones: str, configured: str) -> None:
-        self._rows("REPLACE INTO zones VALUES (?, ?, ?)", camera, zones, configured)
+        self._change("REPLACE INTO zones VALUES (?, ?, ?)", camera, zones, configured)
 
     def forget_zones(self, camera: str) -> None:
-        self._rows("DELETE FROM zones WHERE camera = ?", camera)
+        self._change("DELETE FROM zones WHERE camera = ?", camera)
 
-    def close(self) -> None:
+    def _rows(self, query: str, *values: object) -> list[Any]:
         with self._lock:
-            super().close()
+            return self.database.read(query, *values)
 
-    def _rows(self, statement: str, *values: object) -> list[Any]:
-        with self._lock, self._db as db:
-            return db.execute(statement, values).fetchall()
+    def _change(self, statement: str, *values: object) -> None:
+        with self._lock:
+            self.database.write(lambda db: db.execute(statement, values))
 
-    def _unsaved_for(self, receiver: str) -> list[_Unsaved]:
-        return [it for it in self._unsaved if receiver in it.receivers and it.seq > self._delivered.get(receiver, 0)]
+    def _write_changes(self, db: sqlite3.Connection) -> None:
+        for seq, record, receivers in self._unsaved:
+            columns = seq, *(record[key] for key in ("id", "event", "source", "time")), json.dumps(record)
+            db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?, ?, 0)", columns)
+            db.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?)", [(name, seq) for name in receivers])
+        for receiver, settled in self._settled.items():
+            db.executemany("DELETE FROM outbox WHERE receiver = ? AND seq = ?", [(receiver, seq) for seq in settled])
+            refused = [(receiver, reason, seq) for seq, reason in settled.items() if reason]
+            db.executemany("REPLACE INTO refused SELECT ?, seq, ? FROM events WHERE seq = ?", refused)
+        needed = "SELECT seq FROM outbox UNION ALL SELECT seq FROM refused"
+        db.execute(f"DELETE FROM events WHERE seq <= ? AND seq NOT IN ({needed})", [self._seq - KEPT_EVENTS])
+
+    def _unsaved_for(self, receiver: str) -> list[Entry]:
+        settled = self._settled.get(receiver, {})
+        return [Entry(seq, record) for seq, record, to in self._unsaved if receiver in to and seq not in settled]
 
     def _unsaved_alerts(self) -> list[Record]:
         return [it.record for it in reversed(self._unsaved) if it.record["event"] == "alert"]
-
-    def _claim(self, lock: sqlite3.Connection) -> None:
-        """An open transaction on an empty database is a lock that works on any system, and ends with the process."""
-        try:
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-            raise UsageError(f"{self.path.parent}: another irdrone watch uses it; name another with --store") from None
-
-    def _prepare(self) -> None:
-        application, version = (self._rows(f"PRAGMA {name}")[0][0] for name in ("application_id", "user_version"))
-        if application != _APPLICATION_ID and self._rows("SELECT 1 FROM sqlite_master"):
-            raise InputError(f"{self.path}: is another program's database, so it is left as it is")
-        if version > DATABASE_VERSION:
-            raise InputError(f"{self.path}: database version {version} needs a newer irdrone")
-        # Unlike a write-ahead log, this journal lets the database open on a full disk.
-        self._db.executescript("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL")
-        if not version:
-            self._db.executescript(_SCHEMA)

@@ -1,16 +1,18 @@
 """The routes of the page and the API."""
 
 import asyncio
+import hashlib
 import io
 import json
 import sqlite3
 import tempfile
+import threading
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, FastAPI, Header, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -24,6 +26,7 @@ from irdrone.media.video import Frame
 from irdrone.pipeline.sinks import result_line
 from irdrone.service.archive import CLIP, SNAPSHOT
 from irdrone.service.camera import Camera
+from irdrone.service.delivery import DeliveryWorker
 from irdrone.service.service import Service
 from irdrone.service.site import Zone, Zones
 from irdrone.service.store import Record
@@ -39,7 +42,7 @@ _UPLOAD = {
 def make_app(service: Service) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="irdrone watch", version=version("irdrone"), docs_url=None, redoc_url=None)
-    for routes in (_health, _cameras, _alerts, _detection):
+    for routes in (_health, _cameras, _alerts, _refused, _detection):
         app.include_router(routes(service))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
 
@@ -81,7 +84,7 @@ def _health(service: Service) -> APIRouter:
 
 
 def _cameras(service: Service) -> APIRouter:
-    router = APIRouter(prefix="/api")
+    router, editing = APIRouter(prefix="/api"), threading.Lock()
 
     def find(camera: str) -> Camera:
         if camera not in service.cameras:
@@ -98,21 +101,40 @@ def _cameras(service: Service) -> APIRouter:
         return Response(jpeg.getvalue(), media_type="image/jpeg")
 
     @router.get("/zones")
-    def zones(camera: Annotated[Camera, Depends(find)], configured: bool = False) -> tuple[Zone, ...]:
-        """The zones in use, or if `configured` those of the site file."""
-        return camera.settings.zones if configured else camera.zones
+    def zones(
+        camera: Annotated[Camera, Depends(find)], response: Response, configured: bool = False
+    ) -> tuple[Zone, ...]:
+        """The zones in use, or if `configured` those of the site file, with an ETag."""
+        found = camera.settings.zones if configured else camera.zones
+        response.headers["ETag"] = _etag(found)
+        return found
 
-    @router.put("/zones")
-    def set_zones(camera: Annotated[Camera, Depends(find)], zones: Annotated[Zones, Body()]) -> tuple[Zone, ...]:
+    @router.put("/zones", responses={412: {"description": "The zones have changed since that ETag"}})
+    def set_zones(
+        camera: Annotated[Camera, Depends(find)],
+        zones: Annotated[Zones, Body()],
+        response: Response,
+        if_match: Annotated[str, Header()] = "*",
+    ) -> tuple[Zone, ...]:
         """Replace the zones, at once and across restarts, until the site file's are changed."""
-        service.set_zones(camera, zones)
-        return camera.zones
+        with editing:
+            # A proxy that compresses may have added to the tag.
+            if if_match != "*" and _etag(camera.zones).strip('"') not in if_match:
+                raise HTTPException(412, "someone else has changed this camera's zones meanwhile")
+            service.set_zones(camera, zones)
+        response.headers["ETag"] = _etag(zones)
+        return zones
 
     return router
 
 
+def _etag(zones: tuple[Zone, ...]) -> str:
+    text = "".join(zone.model_dump_json() for zone in zones)
+    return f'"{hashlib.sha256(text.encode()).hexdigest()[:32]}"'
+
+
 def _alerts(service: Service) -> APIRouter:
-    router, archive = APIRouter(prefix="/api/alerts"), service.archive
+    router, archive, marking = APIRouter(prefix="/api/alerts"), service.archive, threading.Lock()
 
     def known(alert_id: str) -> str:
         if not service.store.has_alert(alert_id):
@@ -137,16 +159,17 @@ def _alerts(service: Service) -> APIRouter:
         """Mark a false alert, and save its frames as negatives for training."""
         if archive.is_recording(alert_id):
             raise HTTPException(409, "this alert is still being recorded; try again in a few seconds")
-        saved = archive.save_negatives(alert_id)
-        service.store.mark(alert_id, True)
+        with marking:
+            saved = archive.save_negatives(alert_id)
+            service.store.mark(alert_id, True)
         return {"negatives": saved}
 
     @router.delete("/{alert_id}/not-a-drone")
     def undo_not_a_drone(alert_id: Annotated[str, Depends(known)]) -> dict[str, int]:
         """Take the mark back, and its negatives with it."""
-        for path in archive.negatives_of(alert_id):
-            path.unlink()
-        service.store.mark(alert_id, False)
+        with marking:
+            archive.withdraw_negatives(alert_id)
+            service.store.mark(alert_id, False)
         return {"negatives": 0}
 
     @router.get("/{alert_id}/{name}", response_class=FileResponse)
@@ -155,6 +178,34 @@ def _alerts(service: Service) -> APIRouter:
         if not (path := archive.alerts / alert_id / name).is_file():
             raise HTTPException(404, "it is not written yet, or the quota has removed it")
         return FileResponse(path)
+
+    return router
+
+
+def _refused(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api/refused")
+
+    def find(receiver: str) -> DeliveryWorker:
+        if receiver not in service.deliveries:
+            raise HTTPException(404, "no receiver has this name")
+        return service.deliveries[receiver]
+
+    @router.get("")
+    def refused(
+        worker: Annotated[DeliveryWorker, Depends(find)], limit: Annotated[int, Query(ge=1, le=500)] = 20
+    ) -> list[Record]:
+        """The events that a receiver refused, newest first, each as `record` with its `reason`."""
+        return service.store.refused(worker.name, limit)
+
+    @router.post("/resend")
+    def resend(worker: Annotated[DeliveryWorker, Depends(find)]) -> dict[str, int]:
+        """Put them all back in its outbox."""
+        return {"events": worker.resend()}
+
+    @router.delete("")
+    def discard(worker: Annotated[DeliveryWorker, Depends(find)]) -> dict[str, int]:
+        """Give up sending them. They stay among the stored events."""
+        return {"events": worker.discard()}
 
     return router
 

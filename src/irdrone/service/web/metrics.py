@@ -21,6 +21,7 @@ _OF_CAMERAS = {
 _OF_RECEIVERS = {
     "receiver_up": (GaugeMetricFamily, "up", "0 while delivery fails"),
     "outbox_events": (GaugeMetricFamily, "waiting", "Events waiting to be delivered"),
+    "refused_events": (GaugeMetricFamily, "refused", "Events that were refused, and are set aside"),
 }
 
 

@@ -6,16 +6,16 @@ export const fromTemplate = (id) => $(`template#${id}`).content.firstElementChil
 // Not location.href, which may hold a login that fetch refuses.
 export const address = (path, query = {}) => `${location.origin}${path}?${new URLSearchParams(query)}`;
 
-export async function request(path, query = {}, method = "GET", body = undefined) {
+export async function request(path, query = {}, method = "GET", body = undefined, headers = {}) {
   const response = await fetch(address(path, query), {
     method,
     body: JSON.stringify(body),
-    headers: body ? { "Content-Type": "application/json" } : {},
+    headers: { ...headers, ...(body && { "Content-Type": "application/json" }) },
     signal: AbortSignal.timeout(10000),
   });
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
-  throw new Error(Array.isArray(detail) ? detail[0].msg : detail);
+  throw Object.assign(new Error(Array.isArray(detail) ? detail[0].msg : detail), { status: response.status });
 }
 
 export const json = async (...call) => (await request(...call)).json();

@@ -1,5 +1,6 @@
 import { refreshAlerts } from "./alerts.js";
 import { $, fromTemplate, json, repeat, setBadge, showFrame } from "./common.js";
+import { showRefused } from "./refused.js";
 import { editZones } from "./zones.js";
 
 const BLIND = ["lost", "frozen", "stalled"];
@@ -56,13 +57,16 @@ function showStatus({ healthy, cameras, receivers, storage }) {
   showFaults([
     ...cameras.filter(({ state }) => BLIND.includes(state)).map(({ name, state }) => `Camera ${state}: ${name}`),
     ...Object.entries(storage.faults).map(([part, reason]) => `Storage (${part}): ${reason}`),
+    ...storage.damaged.map((name) => `The database was damaged, so alerts and zones may be missing. It is kept as ${name}.`),
     ...receivers.filter(({ fault }) => fault).map(({ name, fault }) => `Cannot deliver to ${name}: ${fault}`),
   ]);
 }
 
 repeat(1000, async () => {
   try {
-    showStatus(await json("/api/status"));
+    const status = await json("/api/status");
+    showStatus(status);
+    await showRefused(status.receivers);
     await refreshAlerts();
   } catch (error) {
     setBadge($("#health"), "bad", "no connection");

@@ -1,8 +1,9 @@
-import { $, fromTemplate, json, setBadge, showFrame } from "./common.js";
+import { $, fromTemplate, json, request, setBadge, showFrame } from "./common.js";
 
 const svg = $("#canvas svg");
 const GRIP_PX = 7;
 let camera, zones, chosen, dragged;
+let base; // The saved zones that the edits started from: their `keys` and their `tag`.
 
 function shape(name, attributes) {
   const element = document.createElementNS(svg.namespaceURI, name);
@@ -52,11 +53,39 @@ async function attempt(action) {
   await action().catch((error) => ($("#editor-error").textContent = error.message));
 }
 
+const keyOf = ({ kind, name, points }) => JSON.stringify([kind, name ?? null, points]);
+
+async function loadSaved() {
+  const response = await request("/api/zones", { camera });
+  const saved = await response.json();
+  base = { keys: saved.map(keyOf), tag: response.headers.get("ETag") };
+  return saved;
+}
+
+// Apply this editor's additions and removals to what is saved now. A zone that both changed is there twice.
+async function merge() {
+  const [before, mine] = [base.keys, zones.map(keyOf)];
+  const theirs = (await loadSaved()).filter((zone) => mine.includes(keyOf(zone)) || !before.includes(keyOf(zone)));
+  show([...theirs, ...zones.filter((zone) => ![...before, ...base.keys].includes(keyOf(zone)))]);
+}
+
+async function save() {
+  if (zones.some(({ points }) => points.length < 3)) throw new Error("Each zone needs at least three corners.");
+  try {
+    await request("/api/zones", { camera }, "PUT", zones, { "If-Match": base.tag });
+  } catch (error) {
+    if (error.status !== 412) throw error;
+    await merge();
+    throw new Error("Not saved yet: someone else changed these zones. Their changes are now shown with yours. Check them, and save again.");
+  }
+  $("#editor").close();
+}
+
 export async function editZones(name) {
   camera = name;
   $("#editor-title").textContent = `Zones of ${name}`;
   $("#canvas img").removeAttribute("src");
-  show(await json("/api/zones", { camera }));
+  show(await loadSaved());
   $("#editor").showModal();
   attempt(() => showFrame($("#canvas img"), { camera, plain: true }));
 }
@@ -80,9 +109,4 @@ new ResizeObserver(() => zones && draw()).observe($("#canvas"));
 
 for (const kind of ["watch", "ignore"]) $(`#add-${kind}`).onclick = () => show([...zones, { kind, points: [] }]);
 $("#reset").onclick = () => attempt(async () => show(await json("/api/zones", { camera, configured: true })));
-$("#save").onclick = () =>
-  attempt(async () => {
-    if (zones.some(({ points }) => points.length < 3)) throw new Error("Each zone needs at least three corners.");
-    await json("/api/zones", { camera }, "PUT", zones);
-    $("#editor").close();
-  });
+$("#save").onclick = (event) => event.detail > 1 || attempt(save);

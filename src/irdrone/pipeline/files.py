@@ -88,15 +88,15 @@ class FileJob(ExitStack):
         `analyse` takes each frame and what was prepared from it, and gives the frame to report, a result and a caption.
         """
         results = (
-            self._recorded(path, levels, *analyse(path, frame, prepared))
+            partial(self._recorded, path, levels, *analyse(path, frame, prepared))
             for frame, (levels, prepared) in files.next_file()
         )
         try:
             if self._pictures:
                 self._pictures.write(path, results)
             else:
-                for _ in results:
-                    pass
+                for report in results:
+                    report()
         except InputError as error:
             self.summary.errors.append(error.with_traceback(None))
             if self._on_error:

@@ -78,7 +78,7 @@ def test_an_arriving_alert_does_not_take_a_click_that_was_meant_for_another(site
     place = box["x"] + 20, box["y"] + 10
     page.mouse.move(*place)
     site.alert(2)
-    expect(page.locator("#arrived")).to_have_text("Show 1 new")
+    expect(page.get_by_role("button", name="Show 1 new")).to_be_visible()
     page.mouse.dblclick(*place, delay=100)
     expect(page.locator(".note").first).to_contain_text("Frames saved")
     assert marked(site) == [first]

@@ -60,7 +60,8 @@ function update(item, alert) {
   $(".thumb", item).onclick = playButton.onclick = () => play(alert);
   playButton.textContent = alert.clip ? "Play" : alert.recording ? "Recording…" : "No clip";
   playButton.disabled = !alert.clip;
-  markButton.textContent = alert.not_a_drone ? "Undo “not a drone”" : "Not a drone";
+  markButton.textContent = alert.not_a_drone ? "Undo" : "Not a drone"; // A longer text would wrap, and move the rows.
+  markButton.ariaLabel = alert.not_a_drone ? "Undo “not a drone”" : null;
   markButton.disabled = alert.recording;
   markButton.onclick = (click) => mark(item, alert, click);
   item.classList.toggle("marked", alert.not_a_drone);

@@ -76,7 +76,7 @@ async function save() {
   } catch (error) {
     if (error.status !== 412) throw error;
     await merge();
-    throw new Error("Not saved yet: someone else changed these zones. Their changes are now shown with yours. Check them, and save again.");
+    throw new Error("Not saved: someone else changed these zones. Check their changes and yours, and save again.");
   }
   $("#editor").close();
 }

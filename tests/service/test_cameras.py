@@ -160,3 +160,11 @@ def test_sigterm_keeps_the_clip_that_is_being_recorded(tmp_path, start, hovering
     assert len(list(read_video(watch.store / "alerts" / alert["id"] / "clip.webm"))) >= 2
     assert [it["event"] for it in watch.events()[-2:]] == ["track_ended", "heartbeat"]
     assert "Traceback" not in watch.log
+
+
+def test_a_camera_is_not_reached_through_the_environments_proxy(start, sky, monkeypatch):
+    camera = start(MjpegCamera(sky))
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "")
+    with closing(LiveSource(locate(camera.url), 5)) as source:
+        assert isinstance(source.take(30), LiveFrame)

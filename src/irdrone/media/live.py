@@ -123,7 +123,9 @@ class LiveSource:
     def _decode(self) -> bool:
         """Run one process for as long as it lasts, and return whether it reached the end of a file."""
         options = {} if self._settings["kind"] == "file" else {"OPENCV_FFMPEG_CAPTURE_OPTIONS": _STREAM_OPTIONS}
-        environment = options | dict(os.environ) | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        # FFmpeg would hand a camera's login to any proxy that the environment names.
+        inherited = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+        environment = options | inherited | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)}
         self._expect(_START_S)
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "irdrone.media.decoder"],

@@ -61,7 +61,7 @@ def track(
         raise UsageError(f"{events}: results and events need a file each")
     checked_alert_conf(alert_conf)
     pool = DetectorPool(detector, **settings)
-    ready = pool.ready
+    ready = pool.open()  # The other cores decode and draw.
 
     with FileJob(sources, jsonl, out, on_error, pool.count) as job:
         lines = job.enter_context(Lines(events, job.paths, "event")) if events else None

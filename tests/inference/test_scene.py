@@ -39,6 +39,17 @@ def test_camera_motion_is_measured_to_a_fraction_of_a_pixel(seed):
     assert true.then(true.inverse())(7 + 9j) == pytest.approx(7 + 9j)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_a_plain_shift_warps_as_any_transform_does(seed):
+    rng = np.random.default_rng(seed)
+    image, fill = clutter(0, 60, 40) // 2 + 1, np.zeros(rng.integers(1, 70, 2), np.uint8)
+    shift = complex(*rng.normal(0, 25, 2).round(seed % 3))
+    quick, general = (Transform(turn, shift).warp(image, fill).astype(int) for turn in (1, 1 + 1e-12))
+    assert quick.shape == fill.shape
+    assert np.abs(quick - general)[(quick > 0) & (general > 0)].max(initial=0) <= 2
+    assert np.count_nonzero((quick > 0) != (general > 0)) <= 2 * sum(fill.shape)
+
+
 def test_burnt_in_text_does_not_hide_a_pan(film):
     inked, levels = overlay(0, 320, 256)
     inked[170:] = False

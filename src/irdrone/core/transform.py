@@ -1,5 +1,6 @@
 """Shift, roll and zoom between two frames. Points are complex numbers, x + iy in pixels."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -24,11 +25,8 @@ class Transform(NamedTuple):
     def warp(self, image: np.ndarray, fill: np.ndarray) -> np.ndarray:
         """`image` as the other frame sees it, which is of `fill`'s size and has its pixels where `image` ends."""
         height, width = fill.shape
-        left, top = -round(self.shift.real), -round(self.shift.imag)
-        if self == Transform(1, -complex(left, top)) and min(left, top) >= 0:
-            part = image[top : top + height, left : left + width]
-            if part.shape == fill.shape:
-                return part
+        if self.turn == 1:
+            return _shifted(image, self.shift, fill)
         middle = 0.5 + 0.5j  # OpenCV counts from the middle of the first pixel.
         turn, shift = self.turn, self(middle) - middle
         matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
@@ -39,3 +37,23 @@ class Transform(NamedTuple):
         covered = np.zeros(fill.shape, np.uint8)
         cv2.fillConvexPoly(covered, np.rint(np.column_stack([outline.real, outline.imag])).astype(np.int32), 1)
         return cv2.copyTo(warped, covered, fill.copy())
+
+
+def _shifted(image: np.ndarray, shift: complex, fill: np.ndarray) -> np.ndarray:
+    """Blending two neighbours along each axis takes a third of the time of a general warp."""
+    starts, shares, spans = [], [], []
+    for offset, have, want in zip((-shift.imag, -shift.real), image.shape, fill.shape, strict=True):
+        starts.append(start := math.floor(offset))
+        shares.append(offset - start)
+        spans.append(slice(max(-start, 0), min(have - start - (offset > start), want)))
+    if any(span.stop <= span.start for span in spans):
+        return fill
+    (down, across), parts = shares, zip(starts, shares, spans, strict=True)
+    part = image[tuple(slice(start + span.start, start + span.stop + (share > 0)) for start, share, span in parts)]
+    part = cv2.addWeighted(part[:-1], 1 - down, part[1:], down, 0) if down else part
+    part = cv2.addWeighted(part[:, :-1], 1 - across, part[:, 1:], across, 0) if across else part
+    if part.shape == fill.shape:
+        return part
+    shifted = fill.copy()
+    shifted[tuple(spans)] = part
+    return shifted

@@ -58,11 +58,20 @@ class _Scene:
         if not self.moved:
             return self.unaligned
         counts, mean, _ = self._newest
-        return self._median([key.transform.warp(key.counts, _offset(counts, key.mean - mean)) for key in self._keys])
+        # Roll and zoom are slow to warp, so three of five keys have to do.
+        turned = any(key.transform.turn != 1 for key in self._keys)
+        keys = self._keys[::2] if turned and len(self._keys) == 5 else self._keys
+        return self._median([key.transform.warp(key.counts, _offset(counts, key.mean - mean)) for key in keys])
 
     @cached_property
     def unaligned(self) -> np.ndarray:
         return self._median([key.counts for key in self._keys])
+
+    def brightening(self, counts: np.ndarray, transform: Transform) -> tuple[float, float]:
+        """By how much a frame is brighter than `aligned` where they overlap, and than `unaligned`."""
+        mean, centre = _mean(counts), complex(*counts.shape[::-1]) / 2
+        whole_pixels = Transform(1, complex(np.round(transform(centre) - centre)))
+        return mean - _mean(whole_pixels.warp(self.aligned, counts)), mean - self._newest.mean
 
     def _median(self, layers: list[np.ndarray]) -> np.ndarray:
         """Of 1, 3 or 5 layers, each first brought to the newest key frame's brightness."""
@@ -122,9 +131,9 @@ class SceneMemory:
         now, scene = self._last, self._scene
         if not (now and scene and now.transform) or now.time_s - self._first_s < KEY_EVERY_S:
             return None
-        height, width = now.frame.counts.shape
+        (height, width), brightening = now.frame.counts.shape, scene.brightening(now.frame.counts, now.transform)
         if around is None:
-            residual, change = _residual(now, scene, 0, 0, width, height)
+            residual, change = _residual(now, scene, brightening, 0, 0, width, height)
             if _is_another_scene(change, now):
                 now.transform = None
                 return None
@@ -132,7 +141,7 @@ class SceneMemory:
         residual = np.full((height, width), RESIDUAL_ZERO, np.uint8)
         grown = boxes.around(boxes.centres(around), 2 * boxes.sizes(around).max(1, keepdims=True) + _LOCAL_PX)
         for left, top, right, bottom in boxes.whole_pixels(grown, width, height).astype(int).tolist():
-            residual[top:bottom, left:right] = _residual(now, scene, left, top, right, bottom)[0]
+            residual[top:bottom, left:right] = _residual(now, scene, brightening, left, top, right, bottom)[0]
         return residual
 
     def _add_key(self, seen: _Seen, targets: np.ndarray, held: np.ndarray) -> None:
@@ -171,19 +180,20 @@ def _offset(counts: np.ndarray, offset: float) -> np.ndarray:
     return cv2.addWeighted(counts, 1, counts, 0, offset)
 
 
-def _residual(now: _Seen, scene: _Scene, left: int, top: int, right: int, bottom: int) -> tuple[np.ndarray, float]:
+def _residual(
+    now: _Seen, scene: _Scene, brightening: tuple[float, float], left: int, top: int, right: int, bottom: int
+) -> tuple[np.ndarray, float]:
     """The residual in a box, and the size of its coarse detail."""
     frame, transform = now.frame, now.transform or Transform()
     counts, gain = frame.counts[top:bottom, left:right], RESIDUAL_GAIN * frame.levels_per_count * frame.boost
 
-    def less(other: np.ndarray) -> np.ndarray:
-        zero = RESIDUAL_ZERO - gain * (_mean(counts) - _mean(other))
-        return cv2.addWeighted(counts, gain, other, -gain, zero, dtype=cv2.CV_8U)
+    def less(other: np.ndarray, brighter_by: float) -> np.ndarray:
+        return cv2.addWeighted(counts, gain, other, -gain, RESIDUAL_ZERO - gain * brighter_by, dtype=cv2.CV_8U)
 
-    residual = less(transform.then(Transform(1, -complex(left, top))).warp(scene.aligned, counts))
+    residual = less(transform.then(Transform(1, -complex(left, top))).warp(scene.aligned, counts), brightening[0])
     if scene.moved or transform != Transform():
         # Text, reticles and dead pixels keep still in the picture, not in the scene.
-        fixed = less(scene.unaligned[top:bottom, left:right])
+        fixed = less(scene.unaligned[top:bottom, left:right], brightening[1])
         usual, other = (cv2.blur(cv2.absdiff(it, RESIDUAL_ZERO), (5, 5)) for it in (residual, fixed))  # type: ignore[call-overload]
         cv2.copyTo(fixed, cv2.compare(other, cv2.convertScaleAbs(usual, alpha=_OVERLAY_SHARE), cv2.CMP_LT), residual)
     # Taking out the local mean takes out the camera's gain control, and slow changes of the weather.

@@ -23,7 +23,11 @@ class Mining:
     """
 
     def __init__(self, targets: int) -> None:
-        self.state = {"peaks": np.zeros((_CAPACITY, 11)), "seen": np.zeros(1, np.int64), "missed": np.zeros(2 * targets)}
+        self.state = {
+            "peaks": np.zeros((_CAPACITY, 11)),
+            "seen": np.zeros(1, np.int64),
+            "missed": np.zeros(2 * targets),
+        }
 
     def add_peak(self, frame: int, xyxy: np.ndarray, heat: float, look: Augmentation) -> None:
         self.state["peaks"][self.state["seen"][0] % _CAPACITY] = (frame, heat, *xyxy, *look)

@@ -1,11 +1,11 @@
-"""A database that is damaged, old, or on a full disk."""
+"""A database that is damaged, old, or on a full disk, and what is found in it meanwhile."""
 
 import errno
 import json
 import resource
 import sqlite3
 import time
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -131,6 +131,7 @@ def test_version_1_opens_whole_even_if_it_cannot_be_migrated_yet(tmp_path, start
         assert store.database.on_disk == (obstacle == "none")
         assert store.alerts(99) == [alert(n) | {"not_a_drone": n == 1} for n in range(40, 0, -1)]
         assert (store.next_for("hook"), store.edited_zones("gate", "[]")) == ((40, alert(40)), "[1]")
+        assert store.alarms(9) == (0, [])  # An upgrade does not sound the alarm for every old alert.
         store.set_aside("hook", 40, "no")
     reader.rollback()
     store.add(alert(41), ["hook"])
@@ -159,3 +160,41 @@ def test_a_first_start_on_a_full_disk_delivers_and_saves_later(tmp_path, start, 
     with closing(sqlite3.connect(folder / "alerts.sqlite")) as database:
         assert {it["id"] for it in hook.accepted} <= {it for (it,) in database.execute("SELECT id FROM events")}
     assert "storage_restored" in (folder / "log/e.jsonl").read_text()
+
+
+@contextmanager
+def half_saved(folder, kinds):
+    """A store with an event of each of `kinds`, a second apart. The later half cannot be saved until the block ends."""
+    with Store(folder) as store, ExitStack() as full:
+        for n, kind in enumerate(kinds, 1):
+            if n == len(kinds) // 2 + 1:
+                full.enter_context(no_file_can_grow())
+            with suppress(sqlite3.Error):
+                store.add({"event": kind, "source": "gate", "time": n, "id": str(n)}, [])
+        yield store
+        full.close()
+        store.save()
+
+
+def ids(records):
+    return "".join(it["id"] for it in records)
+
+
+def test_acknowledgement_works_on_a_full_disk_and_outlasts_a_restart(tmp_path):
+    kinds = ["alert", "camera_lost", "caution", "alert", "camera_restored", "camera_degraded", "camera_frozen", "alert"]
+    with half_saved(tmp_path, kinds) as store:
+        assert (store.alarms(4)[0], ids(store.alarms(4)[1])) == (6, "8764")
+        assert [store.acknowledge(it) for it in ("7", "7", "3")] == [1, 0, 0]
+        assert [store.acknowledge(it, earlier=True) for it in ("unknown", "2")] == [0, 2]
+        assert [it for it in "12345678" if store.is_alarm(it)] == ["4", "6", "8"]
+        waiting = store.alarms(9)
+    with Store(tmp_path) as store:
+        assert store.alarms(9) == waiting and (waiting[0], ids(waiting[1])) == (3, "864")
+
+
+def test_alerts_are_paged_both_ways_and_found_by_time(tmp_path):
+    with half_saved(tmp_path, ["alert", "caution", "alert", "camera_lost"] * 2) as store:
+        assert (ids(store.alerts(9)), ids(store.alerts(9, cautions=True))) == ("7531", "765321")
+        assert [ids(store.alerts(2, after=it)) for it in "1357"] == ["53", "75", "7", ""]
+        assert [ids(store.alerts(2, until=it)) for it in (0.5, 3, 4.9, 6, 99)] == ["", "31", "31", "53", "75"]
+        assert (store.alert("7")["time"], store.alert("3")["time"], store.alert("6")) == (7, 3, None)

@@ -30,6 +30,8 @@ _MIGRATIONS = (
     CREATE TABLE refused (
         receiver TEXT NOT NULL, seq INTEGER NOT NULL, reason TEXT NOT NULL, PRIMARY KEY (receiver, seq)
     ) WITHOUT ROWID;
+    CREATE TABLE unacknowledged (seq INTEGER PRIMARY KEY);
+    CREATE INDEX events_by_time ON events (event, time);
     """,
 )
 DATABASE_VERSION = len(_MIGRATIONS)
@@ -39,6 +41,7 @@ _SOUND = {
     "zones": "is_json(CAST(zones AS BLOB)) AND is_json(CAST(replaced AS BLOB))",
     "outbox": "1",
     "refused": "1",
+    "unacknowledged": "1",
 }
 
 
@@ -223,7 +226,7 @@ def _copy_rows(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
         for table in _SOUND:
             for row in _readable_rows(source, table):
                 target.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
-        for table in ("outbox", "refused"):  # Or a later event would take a lost one's place in them.
+        for table in ("outbox", "refused", "unacknowledged"):  # Or a later event would take a lost one's place.
             target.execute(f"DELETE FROM {table} WHERE seq NOT IN (SELECT seq FROM events)")
 
 

@@ -1,4 +1,4 @@
-"""The stored events, with the outbox of each receiver and the edited zones. docs/watch.md gives their format."""
+"""The stored events, with outboxes, acknowledgements and edited zones. docs/watch.md gives their format."""
 
 import json
 import sqlite3
@@ -15,6 +15,8 @@ Record = dict[str, Any]
 
 KEPT_EVENTS = 100_000
 MOST_UNSAVED = 10_000
+# The events that call the operator until someone acknowledges them.
+ALARMS = ("alert", "camera_lost", "camera_frozen", "camera_degraded")
 
 
 class Entry(NamedTuple):
@@ -31,7 +33,7 @@ class _Unsaved(NamedTuple):
 
 
 class Store(ExitStack):
-    """May be shared between threads. `add`, `delivered` and `set_aside` take effect even if they cannot be saved.
+    """May be shared between threads. `add`, `delivered`, `set_aside` and `acknowledge` take effect even if unsaved.
 
     So on a full disk, events wait in memory and are still delivered and listed.
     """
@@ -46,6 +48,7 @@ class Store(ExitStack):
         self._unsaved: deque[_Unsaved] = deque(maxlen=MOST_UNSAVED)
         # What has left each outbox since the last save, with the reason if it was refused.
         self._settled: dict[str, dict[int, str | None]] = {}
+        self._acknowledged: set[int] = set()  # Since the last save.
         self._seq: int = self._rows("SELECT coalesce(max(seq), 0) FROM events")[0][0]
 
     def add(self, record: Record, receivers: Sequence[str]) -> None:
@@ -67,10 +70,11 @@ class Store(ExitStack):
     def save(self) -> None:
         """Write what has changed, in one transaction. Raises `sqlite3.Error` if it cannot."""
         with self._lock:
-            if self._unsaved or self._settled or not self.database.on_disk:
+            if self._unsaved or self._settled or self._acknowledged or not self.database.on_disk:
                 self.database.write(self._write_changes)
                 self._unsaved.clear()
                 self._settled.clear()
+                self._acknowledged.clear()
 
     def next_for(self, receiver: str, event: str | None = None, skip: Collection[int] = ()) -> Entry | None:
         """The oldest event that `receiver` has not had, with this name if one is given, and not among `skip`."""
@@ -115,22 +119,80 @@ class Store(ExitStack):
             self.save()
             return self.database.write(change)
 
-    def alerts(self, limit: int, before: str | None = None, camera: str | None = None) -> list[Record]:
-        """The newest alerts, or the newest that are older than the one whose id is `before`."""
-        query = """SELECT record, not_a_drone FROM events WHERE event = 'alert' AND source = coalesce(?, source)
-            AND seq < coalesce((SELECT seq FROM events WHERE id = ?), ?) ORDER BY seq DESC LIMIT ?"""
+    def alerts(
+        self,
+        limit: int,
+        before: str | None = None,
+        camera: str | None = None,
+        *,
+        after: str | None = None,
+        until: float | None = None,
+        cautions: bool = False,
+    ) -> list[Record]:
+        """A page of alerts, newest first.
+
+        Args:
+            before: an event's id; the page is of those that came just before it.
+            after: an event's id; the page is of those that came just after it.
+            until: a Unix time; the page starts with the last one up to then.
+        """
+        kinds = ("alert", "caution") if cautions else ("alert",)
+        wanted = f"event IN ({', '.join('?' * len(kinds))}) AND source = coalesce(?, source)"
         with self._lock:
-            unsaved = self._unsaved_alerts()
-            if before in (ids := [it["id"] for it in unsaved]):
-                unsaved, before = unsaved[ids.index(before) + 1 :], None
-            rows = self._rows(query, camera, before, 0 if before else self._seq + 1, limit)
-        newer = [it | {"not_a_drone": False} for it in unsaved if not before and camera in (None, it["source"])]
-        return (newer + [json.loads(text) | {"not_a_drone": bool(marked)} for text, marked in rows])[:limit]
+            unsaved = [it for it in self._unsaved if it.record["event"] in kinds]
+            unsaved = [it for it in unsaved if camera in (None, it.record["source"])]
+            first = self._seq_of(after) + 1 if after else 0
+            last = self._seq_of(before) - 1 if before else self._seq
+            if until is not None:
+                query = (
+                    f"SELECT time, seq FROM events WHERE {wanted} AND time <= ? ORDER BY time DESC, seq DESC LIMIT 1"
+                )
+                times = [(it.record["time"], it.seq) for it in unsaved if it.record["time"] <= until]
+                last = min(last, max([*times, *self._rows(query, *kinds, camera, until)], default=(0, 0))[1])
+            query = f"""SELECT seq, record, not_a_drone FROM events WHERE {wanted} AND seq BETWEEN ? AND ?
+                ORDER BY seq {"ASC" if after else "DESC"} LIMIT ?"""
+            rows = self._rows(query, *kinds, camera, first, last, limit)
+        found = {seq: _marked(json.loads(text), mark) for seq, text, mark in rows}
+        found |= {it.seq: _marked(it.record, False) for it in unsaved if first <= it.seq <= last}
+        nearest = sorted(found, reverse=not after)[:limit]
+        return [found[seq] for seq in sorted(nearest, reverse=True)]
+
+    def alert(self, alert_id: str) -> Record | None:
+        query = "SELECT record, not_a_drone FROM events WHERE id = ? AND event = 'alert'"
+        with self._lock:
+            for text, mark in self._rows(query, alert_id):
+                return _marked(json.loads(text), mark)
+            unsaved = (it.record for it in self._unsaved if it.record["event"] == "alert")
+            return next((_marked(it, False) for it in unsaved if it["id"] == alert_id), None)
 
     def has_alert(self, alert_id: str) -> bool:
+        return self.alert(alert_id) is not None
+
+    def alarms(self, limit: int) -> tuple[int, list[Record]]:
+        """How many events wait to be acknowledged, and the newest of them, newest first."""
+        waiting = "seq NOT IN (SELECT value FROM json_each(?))"
+        query = f"SELECT record FROM unacknowledged CROSS JOIN events USING (seq) WHERE {waiting} ORDER BY seq DESC"
         with self._lock:
-            saved = self._rows("SELECT 1 FROM events WHERE id = ? AND event = 'alert'", alert_id)
-            return bool(saved) or any(it["id"] == alert_id for it in self._unsaved_alerts())
+            done, unsaved = json.dumps([*self._acknowledged]), self._unsaved_alarms()[::-1]
+            count = self._rows(f"SELECT count(*) FROM unacknowledged WHERE {waiting}", done)[0][0] + len(unsaved)
+            rows = self._rows(f"{query} LIMIT ?", done, limit)
+        return count, ([it.record for it in unsaved] + [json.loads(text) for (text,) in rows])[:limit]
+
+    def is_alarm(self, event_id: str) -> bool:
+        """Whether this event waits to be acknowledged."""
+        with self._lock:
+            seq = self._seq_of(event_id)
+            return bool(self._alarms_between(seq, seq))
+
+    def acknowledge(self, event_id: str, *, earlier: bool = False) -> int:
+        """Acknowledge an event, and if `earlier` all before it. Return how many of them were waiting for that."""
+        with self._lock:
+            seq = self._seq_of(event_id)
+            waiting = self._alarms_between(0 if earlier else seq, seq)
+            self._acknowledged |= waiting
+            with suppress(sqlite3.Error):  # A full disk must not keep the alarm sounding.
+                self.save()
+            return len(waiting)
 
     def mark(self, alert_id: str, not_a_drone: bool) -> None:
         self.save()
@@ -165,16 +227,33 @@ class Store(ExitStack):
             columns = seq, *(record[key] for key in ("id", "event", "source", "time")), json.dumps(record)
             db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?, ?, 0)", columns)
             db.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?)", [(name, seq) for name in receivers])
+            if record["event"] in ALARMS:
+                db.execute("INSERT OR IGNORE INTO unacknowledged VALUES (?)", [seq])
+        db.executemany("DELETE FROM unacknowledged WHERE seq = ?", [(seq,) for seq in self._acknowledged])
         for receiver, settled in self._settled.items():
             db.executemany("DELETE FROM outbox WHERE receiver = ? AND seq = ?", [(receiver, seq) for seq in settled])
             refused = [(receiver, reason, seq) for seq, reason in settled.items() if reason]
             db.executemany("REPLACE INTO refused SELECT ?, seq, ? FROM events WHERE seq = ?", refused)
         needed = "SELECT seq FROM outbox UNION ALL SELECT seq FROM refused"
         db.execute(f"DELETE FROM events WHERE seq <= ? AND seq NOT IN ({needed})", [self._seq - KEPT_EVENTS])
+        db.execute("DELETE FROM unacknowledged WHERE seq <= ?", [self._seq - KEPT_EVENTS])
 
     def _unsaved_for(self, receiver: str) -> list[Entry]:
         settled = self._settled.get(receiver, {})
         return [Entry(seq, record) for seq, record, to in self._unsaved if receiver in to and seq not in settled]
 
-    def _unsaved_alerts(self) -> list[Record]:
-        return [it.record for it in reversed(self._unsaved) if it.record["event"] == "alert"]
+    def _unsaved_alarms(self) -> list[_Unsaved]:
+        return [it for it in self._unsaved if it.record["event"] in ALARMS and it.seq not in self._acknowledged]
+
+    def _alarms_between(self, first: int, last: int) -> set[int]:
+        saved = {seq for (seq,) in self._rows("SELECT seq FROM unacknowledged WHERE seq BETWEEN ? AND ?", first, last)}
+        return (saved - self._acknowledged) | {it.seq for it in self._unsaved_alarms() if first <= it.seq <= last}
+
+    def _seq_of(self, event_id: str) -> int:
+        """0 for an event that is unknown, or so old that it was dropped."""
+        saved = [seq for (seq,) in self._rows("SELECT seq FROM events WHERE id = ?", event_id)]
+        return max(saved or [it.seq for it in self._unsaved if it.record["id"] == event_id], default=0)
+
+
+def _marked(record: Record, not_a_drone: object) -> Record:
+    return record | {"not_a_drone": bool(not_a_drone)}

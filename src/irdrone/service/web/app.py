@@ -3,18 +3,15 @@
 import asyncio
 import hashlib
 import io
-import json
-import sqlite3
 import tempfile
 import threading
+import time
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, FastAPI, Header, HTTPException, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi import APIRouter, Body, Depends, FastAPI, Header, HTTPException, Request, Response
 from fastapi.staticfiles import StaticFiles
 from PIL import Image
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -24,12 +21,13 @@ from irdrone.core.errors import InputError
 from irdrone.media.images import read_pages
 from irdrone.media.video import Frame
 from irdrone.pipeline.sinks import result_line
-from irdrone.service.archive import CLIP, SNAPSHOT
 from irdrone.service.camera import Camera
 from irdrone.service.delivery import DeliveryWorker
 from irdrone.service.service import Service
 from irdrone.service.site import Zone, Zones
 from irdrone.service.store import Record
+from irdrone.service.web.alerts import Limit, alarm_routes, alert_routes
+from irdrone.service.web.errors import answer_failures
 from irdrone.service.web.metrics import make_registry
 
 _BINARY = {"type": "string", "format": "binary"}
@@ -42,21 +40,10 @@ _UPLOAD = {
 def make_app(service: Service) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="irdrone watch", version=version("irdrone"), docs_url=None, redoc_url=None)
-    for routes in (_health, _cameras, _alerts, _refused, _detection):
+    for routes in (_health, _cameras, alert_routes, alarm_routes, _refused, _detection):
         app.include_router(routes(service))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-
-    @app.exception_handler(OSError)
-    @app.exception_handler(sqlite3.Error)
-    def storage_failed(_: Request, error: Exception) -> Response:
-        return JSONResponse({"detail": f"the storage failed: {getattr(error, 'strerror', None) or error}"}, 507)
-
-    @app.exception_handler(RequestValidationError)
-    def invalid(_: Request, error: RequestValidationError) -> Response:
-        """FastAPI's own answer quotes the input, and fails on a NaN."""
-        faults = [{key: fault[key] for key in ("loc", "msg", "type")} for fault in error.errors()]
-        return Response(json.dumps({"detail": faults}), 422, media_type="application/json")
-
+    answer_failures(app)
     return app
 
 
@@ -93,12 +80,12 @@ def _cameras(service: Service) -> APIRouter:
 
     @router.get("/frame", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
     def frame(camera: Annotated[Camera, Depends(find)], plain: bool = False) -> Response:
-        """The newest frame, with its tracks and zones unless `plain`. A lost camera has none."""
+        """The newest frame, with its tracks and zones unless `plain`, and its age in seconds as `X-Frame-Age`."""
         if not (shot := camera.shot):
             raise HTTPException(404, "the camera gives no picture")
-        jpeg = io.BytesIO()
+        jpeg, age = io.BytesIO(), {"X-Frame-Age": f"{max(time.monotonic() - shot.time_s, 0):.3f}"}
         Image.fromarray(shot.levels if plain else shot.draw()).save(jpeg, "JPEG", quality=85)
-        return Response(jpeg.getvalue(), media_type="image/jpeg")
+        return Response(jpeg.getvalue(), headers=age, media_type="image/jpeg")
 
     @router.get("/zones")
     def zones(
@@ -133,55 +120,6 @@ def _etag(zones: tuple[Zone, ...]) -> str:
     return f'"{hashlib.sha256(text.encode()).hexdigest()[:32]}"'
 
 
-def _alerts(service: Service) -> APIRouter:
-    router, archive, marking = APIRouter(prefix="/api/alerts"), service.archive, threading.Lock()
-
-    def known(alert_id: str) -> str:
-        if not service.store.has_alert(alert_id):
-            raise HTTPException(404, "no alert has this id")
-        return alert_id
-
-    @router.get("")
-    def alerts(
-        limit: Annotated[int, Query(ge=1, le=500)] = 20, before: str | None = None, camera: str | None = None
-    ) -> list[Record]:
-        """Alerts, newest first, with the paths of the files that they have. `before` is an alert's id."""
-        records = service.store.alerts(limit, before, camera)
-        for record in records:
-            record["recording"] = archive.is_recording(record["id"])
-            for key, name in (("snapshot", SNAPSHOT), ("clip", CLIP)):
-                exists = (archive.alerts / record["id"] / name).is_file()
-                record[key] = f"/api/alerts/{record['id']}/{name}" if exists else None
-        return records
-
-    @router.put("/{alert_id}/not-a-drone")
-    def not_a_drone(alert_id: Annotated[str, Depends(known)]) -> dict[str, int]:
-        """Mark a false alert, and save its frames as negatives for training."""
-        if archive.is_recording(alert_id):
-            raise HTTPException(409, "this alert is still being recorded; try again in a few seconds")
-        with marking:
-            saved = archive.save_negatives(alert_id)
-            service.store.mark(alert_id, True)
-        return {"negatives": saved}
-
-    @router.delete("/{alert_id}/not-a-drone")
-    def undo_not_a_drone(alert_id: Annotated[str, Depends(known)]) -> dict[str, int]:
-        """Take the mark back, and its negatives with it."""
-        with marking:
-            archive.withdraw_negatives(alert_id)
-            service.store.mark(alert_id, False)
-        return {"negatives": 0}
-
-    @router.get("/{alert_id}/{name}", response_class=FileResponse)
-    def file(alert_id: Annotated[str, Depends(known)], name: Literal["snapshot.jpg", "clip.webm"]) -> Response:
-        """An alert's snapshot or clip."""
-        if not (path := archive.alerts / alert_id / name).is_file():
-            raise HTTPException(404, "it is not written yet, or the quota has removed it")
-        return FileResponse(path)
-
-    return router
-
-
 def _refused(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api/refused")
 
@@ -191,9 +129,7 @@ def _refused(service: Service) -> APIRouter:
         return service.deliveries[receiver]
 
     @router.get("")
-    def refused(
-        worker: Annotated[DeliveryWorker, Depends(find)], limit: Annotated[int, Query(ge=1, le=500)] = 20
-    ) -> list[Record]:
+    def refused(worker: Annotated[DeliveryWorker, Depends(find)], limit: Limit = 20) -> list[Record]:
         """The events that a receiver refused, newest first, each as `record` with its `reason`."""
         return service.store.refused(worker.name, limit)
 

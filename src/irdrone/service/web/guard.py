@@ -7,14 +7,16 @@ from base64 import b64decode
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from irdrone.service.site import WebSettings, is_loopback
+from irdrone.service.web.errors import failure
 
 MAX_UPLOAD_BYTES, _MAX_OTHER_BYTES = 20_000_000, 1_000_000
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; frame-ancestors 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -35,11 +37,13 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        app = self._app
-        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
+        app, headers = self._app, Headers(scope=scope)
+        if refusal := self._refusal(scope["path"], headers):
             status, reason = refusal
-            challenge = {"WWW-Authenticate": 'Basic realm="irdrone"'} if status == 401 else None
-            app = JSONResponse({"detail": reason}, status, challenge)
+            # The page asks for a token itself. Basic would make the browser ask too, for each of its requests.
+            scheme = "Bearer" if "x-requested-with" in headers else "Basic"
+            challenge = {"WWW-Authenticate": f'{scheme} realm="irdrone"'} if status == 401 else None
+            app = failure(headers, status, reason, challenge)
         await app(scope, receive, send_with_headers)
 
     def _refusal(self, path: str, headers: Headers) -> tuple[int, str] | None:
@@ -49,7 +53,7 @@ class Guard:
         if "origin" in headers and headers["origin"].lower() not in (f"http://{host}", f"https://{host}"):
             return 403, "requests from other sites' pages are refused"
         if self._token and path != "/healthz" and not hmac.compare_digest(_token_in(headers), self._token):
-            return 401, "give the token as a bearer token, or as the password with any user name"
+            return 401, "give the token as a bearer token, or reload the page and give it as the password"
         if "transfer-encoding" in headers:
             return 411, "a body needs a Content-Length"
         limit = MAX_UPLOAD_BYTES if path == "/detect" else _MAX_OTHER_BYTES

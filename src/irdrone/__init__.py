@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from irdrone.research.grad_cam import GradCam as GradCam
     from irdrone.research.reproduce import reproduce as reproduce
     from irdrone.research.study import Training as Training
+    from irdrone.service.check import check_site as check_site
     from irdrone.service.run import watch as watch
     from irdrone.training.run import train as train
 
@@ -43,6 +44,7 @@ _HOMES = {
     "Training": "research.study",
     "UsageError": "core.errors",
     "bench": "research.bench",
+    "check_site": "service.check",
     "cite": "research.citations",
     "cross_validate": "research.folds",
     "demo": "pipeline.demo",

@@ -92,7 +92,8 @@ def _stopping_on_signals(arguments: list[str] | None) -> Iterator[None]:
 
     For `watch` they are the ordinary end. It has handlers of its own for as long as it has anything to clear up.
     """
-    watching = (sys.argv[1:] if arguments is None else arguments)[:1] == ["watch"]
+    words = sys.argv[1:] if arguments is None else arguments
+    watching = words[:1] == ["watch"] and "--check" not in words
     caught: list[int] = []
 
     def stop(number: int, _: object) -> None:

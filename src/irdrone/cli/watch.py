@@ -25,6 +25,9 @@ def watch(
     webhook: Annotated[list[str] | None, typer.Option(metavar="URL", help="POST alerts and faults here.")] = None,
     mqtt: Annotated[list[str] | None, typer.Option(metavar="URL", help="Publish events to mqtt://HOST:PORT.")] = None,
     resend: Annotated[bool, typer.Option("--resend", help="Send again what receivers have refused.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Open each camera, send each receiver a test event, and exit with 0 or 1.")
+    ] = False,
     serve: Annotated[bool, typer.Option("--serve", help="Serve the web page. --host and --port imply it.")] = False,
     host: Annotated[
         str | None, typer.Option(help="Any but loopback needs IRDRONE_TOKEN to be set.", show_default="127.0.0.1")
@@ -54,6 +57,8 @@ def watch(
         mqtt={"url": mqtt[0]} if mqtt else None,
         web=web if web or serve else None,
     )
+    if check:
+        raise typer.Exit(_check(sources or [], config, settings))
     watch(sources or (), config=config, settings=settings, events=events or "-", on_event=_tell, resend=resend)
 
 
@@ -61,9 +66,19 @@ def _given(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
+def _check(sources: list[str], config: Path | None, settings: dict[str, Any]) -> int:
+    from irdrone.service.check import check_site
+
+    results = check_site(sources, config=config, settings=settings)
+    width = max(len("Name"), *(len(it.name) for it in results))
+    rows = [(it.kind, it.name, "ok" if it.ok else "FAILED", it.detail) for it in results]
+    for kind, name, verdict, detail in [("Part", "Name", "Result", "Detail"), *rows]:
+        print(f"{kind:8}  {name:{width}}  {verdict:6}  {detail}")
+    return 0 if all(it.ok for it in results) else 1
+
+
 def _tell(record: dict[str, Any]) -> None:
-    if record["event"] not in ("heartbeat", "track_ended"):
-        detail = f"{record['label']} #{record['track_id']}" if "track_id" in record else record.get("reason")
-        if "refused_event" in record:
-            detail = f"{record['refused_event']} is set aside, since {detail}"
-        say(f"{record['utc']} {record['event']}: {record['source']}{f': {detail}' if detail else ''}")
+    from irdrone.service.journal import summary
+
+    if record["event"] not in ("heartbeat", "track_update", "track_ended"):
+        say(f"{record['utc']} {summary(record)}")

@@ -9,14 +9,15 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 
 from irdrone.service.journal import Journal
-from irdrone.service.receiver import DeliveryError, Receiver, RefusedError, UnavailableError
-from irdrone.service.store import Entry, Store
+from irdrone.service.receiver import DeliveryError, Receiver, RefusedError, UnavailableError, reason_for
+from irdrone.service.store import Entry, Record, Store
 
 _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.25, 5.0
 _SLOW_S = 1.0  # An alert waits this long for the answer to an earlier event.
 _STUCK_S = 3.0  # An event that has failed for less than this may have met a hiccup, which must not upset the order.
 _HOPELESS_S = 30.0  # An event that still fails this long after a later one was accepted is at fault itself.
-_HEARTBEAT = 0  # Its `seq`. It has no place in the outbox.
+_UNSTORED = 0  # The `seq` of a heartbeat or a track update, which have no place in the outbox.
+_STALE_S = 3.0
 
 
 @dataclass
@@ -79,7 +80,7 @@ class DeliveryWorker:
                 advanced = self._round()
                 fault = next((str(it.error) for it in self._tried.values() if it.error), self._refused_alert)
             except (DeliveryError, OSError, sqlite3.Error) as error:
-                advanced, fault = False, _reason(error)
+                advanced, fault = False, reason_for(error)
             self._journal.report("delivery", self.name, fault)
             if advanced:
                 retry_s = _FIRST_RETRY_S
@@ -96,6 +97,8 @@ class DeliveryWorker:
         if any(late):
             return True
         self._receiver.connect()
+        if (last := self._tried.get(_UNSTORED)) and not last.answer and _is_stale(last.entry.record):
+            del self._tried[_UNSTORED]  # There may be no further event whose success would end its fault.
         for entry in self._candidates():
             if time.monotonic() < self._resume_s or len(self._unanswered()) >= self._receiver.parallel:
                 break
@@ -107,7 +110,7 @@ class DeliveryWorker:
         """What to try, each because all before it have failed or are slow."""
         # A damaged database may have lost an event that is still being tried.
         if not (oldest := self._store.next_for(self.name) or next(iter(self._failed()), None)):
-            yield from self._heartbeat()
+            yield from self._unstored()
             return
         yield oldest
         if (alert := self._store.next_for(self.name, "alert")) and alert.seq != oldest.seq:
@@ -119,18 +122,21 @@ class DeliveryWorker:
                 if isinstance(self._tried[new.seq].error, UnavailableError):
                     return
         if self._gives_way(oldest) and (not alert or self._gives_way(alert)) and not self._unanswered():
-            yield from self._heartbeat()
+            yield from self._unstored()
             others = (it for it in self._failed() if it.record["event"] != "alert" and it.seq != oldest.seq)
             if other := self._store.next_for(self.name, skip=self._tried) or next(others, None):
                 yield other
 
     def _failed(self) -> list[Entry]:
         """The stored events that wait for another try, starting with the one that has waited longest."""
-        return [it.entry for seq, it in self._tried.items() if not it.answer and seq != _HEARTBEAT]
+        return [it.entry for seq, it in self._tried.items() if not it.answer and seq != _UNSTORED]
 
-    def _heartbeat(self) -> Iterator[Entry]:
-        if (heartbeats := self._journal.heartbeats[self.name]) and not self._unanswered():
-            yield Entry(_HEARTBEAT, heartbeats.pop(next(iter(heartbeats))))
+    def _unstored(self) -> Iterator[Entry]:
+        waiting = self._journal.newest[self.name]
+        for key in () if self._unanswered() else list(waiting):
+            if (record := waiting.pop(key, None)) and not _is_stale(record):
+                yield Entry(_UNSTORED, record)
+                return
 
     def _gives_way(self, entry: Entry) -> bool:
         return entry.seq in self._tried and self._tried[entry.seq].gives_way
@@ -158,7 +164,7 @@ class DeliveryWorker:
         try:
             self._receiver.send(entry.record)
         except OSError as error:
-            answer.set_exception(UnavailableError(_reason(error)))
+            answer.set_exception(UnavailableError(reason_for(error)))
         except Exception as error:
             answer.set_exception(error)
         else:
@@ -175,7 +181,7 @@ class DeliveryWorker:
             if isinstance(error, UnavailableError):
                 self._resume_s, tried.passed_s = max(self._resume_s, now_s + error.wait_s), math.inf
             hopeless = not tried.is_alert and now_s - tried.passed_s >= _HOPELESS_S
-            if tried.entry.seq == _HEARTBEAT or not (hopeless or isinstance(error, RefusedError)):
+            if tried.entry.seq == _UNSTORED or not (hopeless or isinstance(error, RefusedError)):
                 return False
             self._set_aside(tried, str(error))
         else:
@@ -184,12 +190,12 @@ class DeliveryWorker:
         return True
 
     def _accepted(self, tried: _Tried) -> None:
-        if tried.entry.seq != _HEARTBEAT:
+        if tried.entry.seq != _UNSTORED:
             self._store.delivered(self.name, tried.entry.seq)
         if tried.is_alert:
             self._refused_alert = None
-        if _HEARTBEAT in self._tried and not self._tried[_HEARTBEAT].answer:  # A failed one is never sent again.
-            del self._tried[_HEARTBEAT]
+        if _UNSTORED in self._tried and not self._tried[_UNSTORED].answer:  # A failed one is never sent again.
+            del self._tried[_UNSTORED]
         for other in self._tried.values():
             if other.error:
                 other.passed_s = min(other.passed_s, time.monotonic())
@@ -204,7 +210,5 @@ class DeliveryWorker:
             self._journal.publish("delivery_refused", self.name, keep=True, **details)
 
 
-def _reason(error: Exception) -> str:
-    if isinstance(error, TimeoutError):
-        return "it did not answer in time"
-    return (error.strerror or "the connection failed") if isinstance(error, OSError) else str(error)
+def _is_stale(record: Record) -> bool:
+    return record["event"] == "track_update" and time.time() - record["time"] > _STALE_S

@@ -50,14 +50,34 @@ class EventsFile:
             return b"" if file.read() == b"\n" else b"\n"
 
 
+def make_record(event: str, source: str, **details: object) -> Record:
+    """An event that happened now, unless `details` has a `time`."""
+    record: Record = {"event": event, "source": source, "time": time.time(), **details}
+    utc = datetime.fromtimestamp(record["time"], UTC).isoformat(timespec="milliseconds")
+    record |= {"time": round(record["time"], 3), "utc": utc.replace("+00:00", "Z"), "id": uuid.uuid4().hex}
+    return json.loads(json.dumps(record))  # As every reader of the database or a message will have it.
+
+
+def summary(record: Record) -> str:
+    """An event in one line, for a person."""
+    detail = f"{record['label']} #{record['track_id']}" if "track_id" in record else record.get("reason")
+    if "bearing_deg" in record:
+        detail = f"{detail}, bearing {round(record['bearing_deg']) % 360}°"
+    if "refused_event" in record:
+        detail = f"{record['refused_event']} is set aside, since {detail}"
+    return f"{record['event']}: {record['source']}{f': {detail}' if detail else ''}"
+
+
 class Journal:
     """No method waits for a disk or a reader.
 
     Args:
         wanted: the names of the events that each receiver is to get.
+        page_url: the page's address, for links to alerts.
 
     Attributes:
         faults: why each part of the storage, and each receiver, is failing now.
+        newest: the heartbeats and track updates that wait for each receiver, by camera and track.
     """
 
     def __init__(
@@ -66,21 +86,22 @@ class Journal:
         wanted: Mapping[str, Sequence[str]],
         file: EventsFile | None,
         on_event: Callable[[Record], None] | None,
+        page_url: str | None = None,
     ) -> None:
+        self._page_url = page_url
         self._store, self.wanted, self._file, self._on_event = store, wanted, file, on_event
         self._saver, self._printer = Worker("saving events", MOST_UNSAVED), Worker("writing events", MOST_UNSAVED)
         self._lock = threading.RLock()  # A report's own event can find the queues full, and cause another report.
         self._saving_since_s = math.inf
         self.faults: dict[tuple[str, str], str] = {}
         self.news = {receiver: threading.Event() for receiver in wanted}
-        self.heartbeats: dict[str, dict[str, Record]] = {receiver: {} for receiver in wanted}
+        self.newest: dict[str, dict[tuple[str, int | None], Record]] = {receiver: {} for receiver in wanted}
 
     def publish(self, event: str, source: str, *, keep: bool = True, **details: object) -> Record:
         """Announce an event, which happened now unless it has a `time`. Only one to `keep` is stored and delivered."""
-        record: Record = {"event": event, "source": source, "time": time.time(), **details}
-        utc = datetime.fromtimestamp(record["time"], UTC).isoformat(timespec="milliseconds")
-        record |= {"time": round(record["time"], 3), "utc": utc.replace("+00:00", "Z"), "id": uuid.uuid4().hex}
-        record = json.loads(json.dumps(record))  # As every reader of the database or a message will have it.
+        record = make_record(event, source, **details)
+        if self._page_url and (alert_id := record["id"] if event == "alert" else record.get("alert_id")):
+            record["link"] = f"{self._page_url}?alert={alert_id}"
         if not self._saver.submit(lambda: self._take(record, keep)):
             self._print(record)
         return record
@@ -119,9 +140,13 @@ class Journal:
         # News that a receiver is down is of no use to that receiver.
         about = record["source"] if record["event"].startswith("delivery_") else None
         receivers = [name for name, events in self.wanted.items() if record["event"] in events and name != about]
-        if record["event"] == "heartbeat":  # An old one is worthless, so only the newest waits.
+        key = record["source"], record.get("track_id")
+        if record["event"] == "track_ended":
+            for waiting in self.newest.values():
+                waiting.pop(key, None)
+        if record["event"] in ("heartbeat", "track_update"):  # An old one is worthless, so only the newest waits.
             for name in receivers:
-                self.heartbeats[name][record["source"]] = record
+                self.newest[name][key] = record
         elif keep:
             self._save(lambda: self._store.add(record, receivers))
         for name in receivers:

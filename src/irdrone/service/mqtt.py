@@ -5,7 +5,6 @@ import json
 import queue
 import re
 import socket
-import ssl
 import time
 import uuid
 from contextlib import suppress
@@ -16,8 +15,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from irdrone.core.errors import UsageError
-from irdrone.service.receiver import TIMEOUT_S, DeliveryError, UnavailableError
+from irdrone.service.receiver import TIMEOUT_S, DeliveryError, UnavailableError, tls_context
 from irdrone.service.site import MqttSettings
 from irdrone.service.store import Record
 
@@ -28,6 +26,14 @@ _REPEAT_ONLINE_S = 30.0
 def topic_level(name: str) -> str:
     """A name as one level of a topic, with no separator or wildcard."""
     return re.sub(r"[%/+#]", lambda match: quote(match[0], safe=""), name)
+
+
+def event_topic(topic: str, source: str, event: str) -> str:
+    return f"{topic}/{topic_level(source)}/{event}"
+
+
+def status_topic(topic: str, service: str) -> str:
+    return f"{topic}/service/{topic_level(service)}/status"
 
 
 def service_name(folder: Path) -> str:
@@ -43,7 +49,7 @@ class _DirectClient(Client):
         """Where PySocks is installed, paho would take one from the environment. It has no setting against that."""
 
 
-class _Login:
+class Login:
     """Makes the clients of one broker."""
 
     def __init__(self, settings: MqttSettings) -> None:
@@ -51,19 +57,23 @@ class _Login:
         self.place = url.hostname or "", url.port or (8883 if url.scheme == "mqtts" else 1883)
         self._login = [it.get_secret_value() for it in (settings.username, settings.password) if it is not None]
         self._login = self._login or [unquote(part) for part in (url.username, url.password) if part is not None]
-        try:
-            self._tls = ssl.create_default_context(cafile=settings.ca_file) if url.scheme == "mqtts" else None
-        except OSError:
-            raise UsageError(f"{settings.ca_file}: is not a readable file of PEM certificates") from None
+        self._tls = tls_context(settings.ca_file) if url.scheme == "mqtts" else None
 
-    def client(self, client_id: str, will: tuple[str, str], *, reconnect: bool) -> Client:
+    def client(self, client_id: str, will: tuple[str, str] | None, *, reconnect: bool) -> Client:
         client = _DirectClient(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=reconnect)
-        client.will_set(*will, qos=1, retain=True)
+        if will:
+            client.will_set(*will, qos=1, retain=True)
         if self._login:
             client.username_pw_set(*self._login)
         if self._tls:
             client.tls_set_context(self._tls)
         return client
+
+    def stay_connected(self, client: Client) -> None:
+        """Connect in the background, and again whenever the connection is lost."""
+        client.reconnect_delay_set(5, 30)
+        client.connect_async(*self.place, _KEEP_ALIVE_S)
+        client.loop_start()
 
 
 class _Presence:
@@ -76,18 +86,16 @@ class _Presence:
         listening: whether the broker lets it hear those topics.
     """
 
-    def __init__(self, login: _Login, topic: str, service: str) -> None:
-        own = f"{topic}/service/{topic_level(service)}/status"
+    def __init__(self, login: Login, topic: str, service: str) -> None:
+        own = status_topic(topic, service)
         # JSON with an event's first keys, for programs that parse all under the topic but its shared status.
         online, offline = (json.dumps({"event": it, "source": service}) for it in ("online", "offline"))
         self._online, self._will = {own: online, f"{topic}/status": "online"}, (own, offline)
         self.listening = self._closing = False
-        self._client = login.client(_new_id(), self._will, reconnect=True)
+        self._client = login.client(new_id(), self._will, reconnect=True)
         self._client.on_connect = lambda *_: self._greet()
         self._client.on_message = lambda _client, _data, message: self._hear(message)
-        self._client.reconnect_delay_set(5, 30)
-        self._client.connect_async(*login.place, _KEEP_ALIVE_S)
-        self._client.loop_start()
+        login.stay_connected(self._client)
 
     def announce(self) -> None:
         self._say_online(self._will[0])
@@ -120,15 +128,17 @@ class Broker:
 
     Args:
         service: the name in this service's own status topic, or None to have only the shared one.
+        status: False leaves every status topic alone, as a test must.
     """
 
     parallel = 1
 
-    def __init__(self, settings: MqttSettings, service: str | None = None) -> None:
-        self._topic, self._status = settings.topic, f"{settings.topic}/status"
-        self._login, self._service = _Login(settings), service
+    def __init__(self, settings: MqttSettings, service: str | None = None, *, status: bool = True) -> None:
+        self._topic, self._home_assistant = settings.topic, settings.home_assistant
+        self._will = (f"{settings.topic}/status", "offline") if status else None
+        self._login, self._service = Login(settings), service
         # With one id, a new connection replaces a half-dead one, whose will cannot then come after our "online".
-        self._id = _new_id()
+        self._id = new_id()
         self._client: Client | None = None
         self._presence: _Presence | None = None
         self._repeat_s = 0.0
@@ -138,8 +148,10 @@ class Broker:
             self._reconnect()
         elif time.monotonic() < self._repeat_s or (self._presence and self._presence.listening):
             return
+        if not self._will:
+            return
         self._repeat_s = time.monotonic() + _REPEAT_ONLINE_S  # For want of hearing a stray "offline".
-        self._publish(self._status, "online", retain=True)
+        self._publish(self._will[0], "online", retain=True)
         if self._presence:
             self._presence.announce()
         elif self._service:
@@ -147,20 +159,22 @@ class Broker:
 
     def send(self, record: Record) -> None:
         self.connect()
-        self._publish(f"{self._topic}/{topic_level(record['source'])}/{record['event']}", json.dumps(record))
+        if self._home_assistant and record["event"] == "alert":
+            record = record | {"event_type": "alert"}
+        self._publish(event_topic(self._topic, record["source"], record["event"]), json.dumps(record))
 
     def close(self) -> None:
         if self._presence:
             self._presence.close()
-        if self._client and self._client.is_connected():
+        if self._will and self._client and self._client.is_connected():
             with suppress(DeliveryError):
-                self._publish(self._status, "offline", retain=True)
+                self._publish(*self._will, retain=True)
         self._drop()
 
     def _reconnect(self) -> None:
         self._drop()
         answers: queue.SimpleQueue[ReasonCode] = queue.SimpleQueue()
-        client = self._login.client(self._id, (self._status, "offline"), reconnect=False)
+        client = self._login.client(self._id, self._will, reconnect=False)
         client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.put(reason)
         client.connect(*self._login.place, _KEEP_ALIVE_S)
         self._client = client
@@ -192,5 +206,5 @@ class Broker:
             self._client = None
 
 
-def _new_id() -> str:
+def new_id() -> str:
     return f"irdrone{uuid.uuid4().hex[:16]}"

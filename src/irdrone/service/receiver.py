@@ -1,7 +1,10 @@
 """What a delivery worker asks of a receiver, and how a receiver says that it failed."""
 
+import ssl
+from pathlib import Path
 from typing import Protocol
 
+from irdrone.core.errors import UsageError
 from irdrone.service.store import Record
 
 TIMEOUT_S = 10.0
@@ -39,3 +42,17 @@ class Receiver(Protocol):
         """Return only once the event was accepted."""
 
     def close(self) -> None: ...
+
+
+def reason_for(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    return (error.strerror or "the connection failed") if isinstance(error, OSError) else str(error)
+
+
+def tls_context(ca_file: Path | None) -> ssl.SSLContext:
+    """Trusts the certificates in `ca_file`, or else the system's."""
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError:
+        raise UsageError(f"{ca_file}: is not a readable file of PEM certificates") from None

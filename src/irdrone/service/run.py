@@ -1,6 +1,7 @@
 """Watching cameras until told to stop."""
 
 import signal
+import socket
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 from irdrone.core.errors import InputError, UsageError
 from irdrone.inference.pool import one_opencv_thread
 from irdrone.service.service import Service
-from irdrone.service.site import Site
+from irdrone.service.site import Site, WebSettings
 from irdrone.service.site_file import make_site, read_site
 from irdrone.service.store import Record
 
@@ -47,7 +48,7 @@ def watch(
         UsageError: at the start, for a wrong setting.
         InputError: at the start for an unusable model or database, or at the end for a damaged video file.
     """
-    site = _site([sources] if isinstance(sources, str | Path) else sources, config, settings or {})
+    site, page_url = load_site(sources, config, settings), None
     with ExitStack() as stack:
         signalled = stack.enter_context(_catching_signals())
         stack.enter_context(one_opencv_thread())
@@ -55,7 +56,8 @@ def watch(
             from irdrone.service.web.server import listen, serving
 
             listener = stack.enter_context(listen(site.web))
-        service = stack.enter_context(Service(site, events, on_event))
+            page_url = _page_url(site.web, listener.getsockname()[1])
+        service = stack.enter_context(Service(site, events, on_event, page_url))
         for worker in service.deliveries.values() if resend else ():
             with suppress(sqlite3.Error):  # They stay set aside, and the journal reports a failing database.
                 worker.resend()
@@ -68,7 +70,11 @@ def watch(
         raise InputError("; ".join(errors))
 
 
-def _site(sources: Sequence[str | Path], config: str | Path | None, settings: Mapping[str, Any]) -> Site:
+def load_site(
+    sources: str | Path | Sequence[str | Path], config: str | Path | None, settings: Mapping[str, Any] | None
+) -> Site:
+    """The site that `watch`'s arguments of these names describe."""
+    sources, settings = [sources] if isinstance(sources, str | Path) else sources, settings or {}
     if bool(sources) + bool(config or "camera" in settings) != 1:
         raise UsageError("give either cameras' URLs or a site file (--config)")
     cameras = {"camera": [{"source": str(source)} for source in sources]}
@@ -77,6 +83,11 @@ def _site(sources: Sequence[str | Path], config: str | Path | None, settings: Ma
         if not find_spec(module):
             raise UsageError(f"this needs {module}; install irdrone with its serve extra: pip install '.[serve]'")
     return site
+
+
+def _page_url(web: WebSettings, port: int) -> str:
+    host = socket.gethostname() if web.host in ("0.0.0.0", "::") else web.host
+    return web.url or f"http://{f'[{host}]' if ':' in host else host}:{port}/"
 
 
 @contextmanager

@@ -14,28 +14,44 @@ from irdrone.inference.detector import Detector
 from irdrone.pipeline.tracker import Tracker
 from irdrone.service.archive import Archive
 from irdrone.service.camera import Camera
+from irdrone.service.cot import TakServer
 from irdrone.service.delivery import DeliveryWorker
 from irdrone.service.journal import EventsFile, Journal
 from irdrone.service.receiver import Receiver
-from irdrone.service.site import CameraSettings, MqttSettings, Site, WebhookSettings, Zone, Zones
+from irdrone.service.site import (
+    CameraSettings,
+    CotSettings,
+    MqttSettings,
+    ReceiverSettings,
+    Site,
+    WebhookSettings,
+    Zone,
+    Zones,
+)
 from irdrone.service.store import Record, Store
+from irdrone.service.triangulation import Locator
 from irdrone.service.webhook import Webhook
 
 _ZONES: TypeAdapter[tuple[Zone, ...]] = TypeAdapter(Zones)
+_POSE = {"latitude", "longitude", "altitude_m", "heading_deg", "tilt_deg", "fov_deg"}
 _CAMERAS_STOP_S, _CLIPS_STOP_S, _DELIVERY_STOP_S, _JOURNAL_STOP_S = 5, 15, 5, 3
 
 
 class Service(ExitStack):
     """Starts watching when it is made, and stops when its `with` block ends."""
 
-    def __init__(self, site: Site, events: str | Path | None, on_event: Callable[[Record], None] | None) -> None:
+    def __init__(
+        self,
+        site: Site,
+        events: str | Path | None,
+        on_event: Callable[[Record], None] | None,
+        page_url: str | None = None,
+    ) -> None:
         super().__init__()
         self.site = site
         # All that can refuse the settings comes before anything is written or started.
-        receivers = {settings.name: _receiver(settings, site.storage.folder) for settings in site.receivers}
+        receivers = {settings.name: make_receiver(settings, site) for settings in site.receivers}
         trackers = [self._tracker(settings) for settings in site.cameras]
-        if not trackers[0].detector.card.alert_classes:
-            raise UsageError(f"{site.model}: none of this model's classes raises alerts")
         inputs = [Path(it.address.target) for it in site.cameras if it.address.kind == "file"]
         file = EventsFile(events, inputs) if events else None
 
@@ -44,7 +60,7 @@ class Service(ExitStack):
             for name in set(self.store.awaited()) - set(receivers):
                 with suppress(OSError):  # The log may be on a full disk.
                     say(f"warning: events are waiting for {name!r}, which is no longer a receiver")
-            self.journal = Journal(self.store, {it.name: it.events for it in site.receivers}, file, on_event)
+            self.journal = Journal(self.store, {it.name: it.events for it in site.receivers}, file, on_event, page_url)
             parts.callback(lambda: self.journal.finish(time.monotonic() + _JOURNAL_STOP_S))
             self.archive = Archive(site.storage, self.store.path, self.journal)
             parts.callback(lambda: self.archive.finish(time.monotonic() + _CLIPS_STOP_S))
@@ -54,17 +70,29 @@ class Service(ExitStack):
             parts.callback(self._stop_deliveries)
             self.cameras: dict[str, Camera] = {}
             parts.callback(self._stop_cameras)
-            for name, settings, tracker in zip(site.camera_names, site.cameras, trackers, strict=True):
-                camera = Camera(name, settings, tracker, site.storage, self.journal, self.archive)
+            locator = Locator(site.named_cameras)
+            for (name, settings), tracker in zip(site.named_cameras.items(), trackers, strict=True):
+                camera = Camera(name, settings, tracker, site.storage, self.journal, self.archive, locator)
                 if edited := self.store.edited_zones(name, _ZONES.dump_json(settings.zones).decode()):
                     camera.zones = _ZONES.validate_json(edited)
                 camera.start()
                 self.cameras[name] = camera
+            self._home_assistant = None
+            if site.mqtt and site.mqtt.home_assistant:
+                from irdrone.service.home_assistant import HomeAssistant
+
+                name = _service_name(site.mqtt, site)
+                self._home_assistant = HomeAssistant(site.mqtt, name, self.cameras, self.archive.alerts, page_url)
+                parts.callback(self._home_assistant.close)
             self.push(parts.pop_all())
         self._heartbeat_s = time.monotonic() + site.heartbeat_s
 
     def new_detector(self) -> Detector:
-        return Detector(self.site.model, conf=self.site.conf, runtime=self.site.runtime, threads=self.site.threads)
+        return make_detector(self.site)
+
+    def live_tracks(self) -> list[Record]:
+        """The newest `track_update` of each track that has alerted and has not ended."""
+        return [record for camera in self.cameras.values() for record in camera.updates.copy().values()]
 
     def tend(self) -> None:
         """To be called a few times a second. Raises if a part has died, so that a service manager starts it anew."""
@@ -72,6 +100,8 @@ class Service(ExitStack):
         self.archive.check()
         for camera in self.cameras.values():
             camera.check()
+        if self._home_assistant:
+            self._home_assistant.tend()
         if time.monotonic() >= self._heartbeat_s:
             self._heartbeat_s = time.monotonic() + self.site.heartbeat_s
             self._beat()
@@ -91,14 +121,16 @@ class Service(ExitStack):
 
     @property
     def healthy(self) -> bool:
-        watching = all(it.state in ("ok", "ended") and not it.error for it in self.cameras.values())
-        return watching and not self.journal.faults
+        return all(camera.healthy for camera in self.cameras.values()) and not self.journal.faults
 
     def status(self) -> dict[str, Any]:
         faults = self.journal.faults
         return {
             "healthy": self.healthy,
-            "cameras": [{"name": name} | camera.status() for name, camera in self.cameras.items()],
+            "cameras": [
+                {"name": name} | camera.status() | camera.settings.model_dump(include=_POSE)
+                for name, camera in self.cameras.items()
+            ],
             "receivers": [
                 {
                     "name": it.name,
@@ -142,9 +174,25 @@ class Service(ExitStack):
             worker.thread.join(max(deadline_s - time.monotonic(), 0))
 
 
-def _receiver(settings: WebhookSettings | MqttSettings, folder: Path) -> Receiver:
+def make_detector(site: Site) -> Detector:
+    detector = Detector(site.model, conf=site.conf, runtime=site.runtime, threads=site.threads)
+    if not detector.card.alert_classes:
+        raise UsageError(f"{site.model}: none of this model's classes raises alerts")
+    return detector
+
+
+def make_receiver(settings: ReceiverSettings, site: Site, *, for_test: bool = False) -> Receiver:
+    """It connects only when it is used. One `for_test` does not say whether the service runs."""
     if isinstance(settings, WebhookSettings):
         return Webhook(settings)
-    from irdrone.service.mqtt import Broker, service_name
+    if isinstance(settings, CotSettings):
+        return TakServer(settings, site.named_cameras)
+    from irdrone.service.mqtt import Broker
 
-    return Broker(settings, (settings.service or service_name(folder)) if settings.own_status else None)
+    return Broker(settings, _service_name(settings, site) if settings.own_status else None, status=not for_test)
+
+
+def _service_name(settings: MqttSettings, site: Site) -> str:
+    from irdrone.service.mqtt import service_name
+
+    return settings.service or service_name(site.storage.folder)

@@ -5,7 +5,8 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -22,19 +23,20 @@ from pydantic import (
 
 from irdrone.inference.runtimes import SHIPPED
 from irdrone.media.addresses import Address, locate, split_url
+from irdrone.service.template import JSON, BodyTemplate
 
 SITE_VERSION = 1
 MAX_CAMERAS, MAX_ZONES = 64, 64
 BACKSLASH_HINT = "put text that has a backslash in 'single quotes'"
 
 EventName = Literal[
-    "alert", "caution", "track_ended", "heartbeat",
-    "camera_connected", "camera_lost", "camera_frozen", "camera_restored", "camera_resized", "camera_ended",
+    "alert", "caution", "track_update", "track_ended", "heartbeat", "camera_connected",
+    "camera_lost", "camera_frozen", "camera_degraded", "camera_restored", "camera_resized", "camera_ended",
     "storage_failed", "storage_restored", "delivery_failed", "delivery_restored", "delivery_refused",
 ]  # fmt: skip
-_ALL_EVENTS = get_args(EventName)
+_MQTT_EVENTS = tuple(name for name in get_args(EventName) if name != "track_update")
 _URGENT_EVENTS: tuple[EventName, ...] = (
-    "alert", "camera_lost", "camera_frozen", "camera_restored", "storage_failed", "storage_restored",
+    "alert", "camera_lost", "camera_frozen", "camera_degraded", "camera_restored", "storage_failed", "storage_restored",
     "camera_connected",  # After a restart it is the only word that a lost camera is back. It also tests the receiver.
 )  # fmt: skip
 
@@ -50,7 +52,7 @@ def _printable(text: str) -> str:
     return text
 
 
-def _from_environment(text: object) -> object:
+def _from_environment(text: Any) -> Any:
     def value(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise ValueError(f"the environment variable {match[1]} is not set")
@@ -73,6 +75,7 @@ def _beside_site(path: Path, info: ValidationInfo) -> Path:
 
 
 Name = Annotated[str, Field(max_length=300), AfterValidator(_printable)]
+HostName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$")]
 Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
 Number = Annotated[float, Field(strict=True)]
 Share = Annotated[Number, Field(ge=0, le=1)]
@@ -110,12 +113,17 @@ class CameraSettings(Table):
     password: Secret | None = None
     timeout_s: Number = Field(5, ge=0.5, le=600)
     freeze_s: Number = Field(10, ge=0, le=86_400)
+    degraded_s: Number = Field(10, ge=0, le=86_400)
     loop: StrictBool = False
     alert_conf: Number | None = Field(None, gt=0, le=1)
     motion: StrictBool | None = None
     fov_deg: Number | None = Field(None, gt=0, lt=180)
     heading_deg: Number | None = Field(None, ge=0, le=360)
     tilt_deg: Number = Field(0, ge=-90, le=90)
+    pointing_error_deg: Number = Field(0.5, ge=0.01, le=10)
+    latitude: Number | None = Field(None, ge=-90, le=90)
+    longitude: Number | None = Field(None, ge=-180, le=180)
+    altitude_m: Number | None = Field(None, ge=-1000, le=20_000)
     zones: Zones = Field((), alias="zone")
     _address: Address
 
@@ -132,6 +140,8 @@ class CameraSettings(Table):
     def _check(self, info: ValidationInfo) -> Self:
         if (self.fov_deg is None) != (self.heading_deg is None) or (self.tilt_deg and self.fov_deg is None):
             raise ValueError("a bearing needs both fov_deg and heading_deg")
+        if (self.latitude is None) != (self.longitude is None) or (self.altitude_m and self.latitude is None):
+            raise ValueError("a position needs both latitude and longitude")
         if self.password is not None and self.username is None:
             raise ValueError("a password needs a username")
         login = [secret.get_secret_value() for secret in (self.username, self.password) if secret is not None]
@@ -153,6 +163,13 @@ class WebhookSettings(Table):
     headers: dict[str, Secret] = {}
     proxy: Secret | None = None
     events: tuple[EventName, ...] = Field(_URGENT_EVENTS, min_length=1)
+    body: Any = Field(None, repr=False)
+    escape: Literal["html"] | None = None
+    _template: BodyTemplate | None = None
+
+    @property
+    def template(self) -> BodyTemplate | None:
+        return self._template
 
     @field_validator("headers", mode="before")
     @classmethod
@@ -175,6 +192,11 @@ class WebhookSettings(Table):
         texts = [secret.get_secret_value() for secret in (self.url, *self.headers.values())]
         if not all(text.isascii() and text.isprintable() for text in texts):
             raise ValueError("the URL and each header must be one line of ASCII")
+        if self.body is not None:
+            kinds = [value.get_secret_value() for name, value in self.headers.items() if name.lower() == "content-type"]
+            self._template = BodyTemplate(self.body, kinds[-1] if kinds else JSON, self.escape, _from_environment)
+        elif self.escape:
+            raise ValueError("escape needs a body")
         return self
 
 
@@ -186,16 +208,21 @@ class MqttSettings(Table):
     topic: Name = "irdrone"
     service: Name | None = None
     own_status: StrictBool = True
+    home_assistant: StrictBool = False
+    discovery_prefix: Name = "homeassistant"
     ca_file: Place | None = None
-    events: tuple[EventName, ...] = Field(_ALL_EVENTS, min_length=1)
+    events: tuple[EventName, ...] = Field(_MQTT_EVENTS, min_length=1)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         url = split_url(self.url.get_secret_value(), ("mqtt", "mqtts"))
         if url.path.strip("/"):
             raise ValueError("the URL takes no path; give the topic as topic")
-        if re.search(r"[+#]|^\$|/$", self.topic):
-            raise ValueError("topic must not hold + or #, start with $ or end with /")
+        for key in ("topic", "discovery_prefix"):
+            if re.search(r"[+#]|^\$|/$", getattr(self, key)):
+                raise ValueError(f"{key} must not hold + or #, start with $ or end with /")
+        if self.home_assistant and not (self.own_status and "alert" in self.events):
+            raise ValueError("home_assistant needs own_status, and alert among the events")
         if self.password is not None and self.username is None:
             raise ValueError("a password needs a username")
         if self.ca_file and url.scheme != "mqtts":
@@ -203,11 +230,58 @@ class MqttSettings(Table):
         return self
 
 
+class CotSettings(Table):
+    url: Secret
+    name: Name = "cot"
+    range_m: Number = Field(1000, ge=1, le=15_000)
+    ca_file: Place | None = None
+    cert_file: Place | None = None
+    key_file: Place | None = None
+    password: Secret | None = None
+    server_name: HostName | None = None
+
+    @property
+    def events(self) -> tuple[EventName, ...]:
+        """None that is stored, so that none can be replayed."""
+        return ("track_update",)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        url = split_url(self.url.get_secret_value(), ("tcp", "tls", "ssl"))
+        if url.path.strip("/") or url.query or url.username is not None:
+            raise ValueError("the URL takes only a host and a port")
+        if url.scheme == "tcp" and (self.ca_file or self.cert_file or self.server_name):
+            raise ValueError("ca_file, cert_file and server_name need a URL that starts with tls://")
+        if (self.key_file or self.password) and not self.cert_file:
+            raise ValueError("key_file and password need a cert_file")
+        return self
+
+
+ReceiverSettings = WebhookSettings | MqttSettings | CotSettings
+
+
 class WebSettings(Table):
     host: Name = "127.0.0.1"
     port: int = Field(8080, ge=0, le=65_535, strict=True)
     token: Secret | None = Field(default_factory=lambda: os.environ.get("IRDRONE_TOKEN") or None, validate_default=True)
-    hostnames: tuple[Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$")], ...] = ()
+    url: str | None = None
+    hostnames: tuple[HostName, ...] = Field((), validate_default=True)
+
+    @field_validator("url")
+    @classmethod
+    def _bare(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        url = split_url(text, ("http", "https"))
+        if url.username is not None or url.query or url.fragment:
+            raise ValueError("goes into every alert's link, so it takes no login and no query")
+        return url._replace(path=f"{url.path.rstrip('/')}/").geturl()
+
+    @field_validator("hostnames")
+    @classmethod
+    def _with_the_urls(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        host = urlsplit(info.data.get("url") or "").hostname
+        return (*names, host) if host and not is_loopback(host) else names
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -231,6 +305,7 @@ class Site(Table):
     storage: StorageSettings = Field({}, validate_default=True)
     webhooks: tuple[WebhookSettings, ...] = Field((), alias="webhook", max_length=16)
     mqtt: MqttSettings | None = None
+    cots: tuple[CotSettings, ...] = Field((), alias="cot", max_length=16)
     web: WebSettings | None = None
 
     @property
@@ -245,8 +320,12 @@ class Site(Table):
         return names
 
     @property
-    def receivers(self) -> tuple[WebhookSettings | MqttSettings, ...]:
-        return (*self.webhooks, self.mqtt) if self.mqtt else self.webhooks
+    def named_cameras(self) -> dict[str, CameraSettings]:
+        return dict(zip(self.camera_names, self.cameras, strict=True))
+
+    @property
+    def receivers(self) -> tuple[ReceiverSettings, ...]:
+        return (*self.webhooks, *([self.mqtt] if self.mqtt else []), *self.cots)
 
     @field_validator("model", mode="before")
     @classmethod
@@ -259,6 +338,11 @@ class Site(Table):
             for name, count in Counter(names).items():
                 if count > 1:
                     raise ValueError(f"two {kind} are named {name!r}; give each a name of its own")
+        placed = [camera for camera in self.cameras if camera.latitude is not None]
+        if len({camera.altitude_m is None for camera in placed}) > 1:
+            raise ValueError("give altitude_m for every camera that has a position, or for none")
+        if self.cots and not placed:
+            raise ValueError("cot needs a camera with a latitude and a longitude")
         return self
 
 

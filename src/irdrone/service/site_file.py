@@ -15,7 +15,8 @@ from irdrone.service.site import BACKSLASH_HINT, SITE_VERSION, Site, Table
 
 MAX_BYTES = 1_000_000
 _SYNONYMS = {"url": "source", "source": "url", "polygon": "points", "type": "kind", "user": "username"}
-_SYNONYMS |= {"host": "url", "port": "url"}
+_SYNONYMS |= {"host": "url", "port": "url", "lat": "latitude", "lon": "longitude", "lng": "longitude"}
+_SYNONYMS |= {"alt": "altitude_m", "height_m": "altitude_m", "template": "body", "discovery": "home_assistant"}
 _TOML_HINTS = {
     r"\\": BACKSLASH_HINT,
     "[\u2018\u2019\u201c\u201d\u201e]": "it has curly quotes, where TOML needs straight ones",

@@ -9,9 +9,11 @@ from email.utils import mktime_tz, parsedate_tz
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
+from irdrone.service.journal import summary
 from irdrone.service.receiver import TIMEOUT_S, DeliveryError, RefusedError, UnavailableError
 from irdrone.service.site import WebhookSettings
 from irdrone.service.store import Record
+from irdrone.service.template import JSON
 
 _ANSWER_S, _LONGEST_WAIT_S = 30.0, 3600.0
 # These find fault with the body. Others, such as 401 and 404, end when the site file or the receiver is put right.
@@ -26,8 +28,9 @@ class Webhook:
         self._url = url = urlsplit(settings.url.get_secret_value().strip())
         self._proxy = urlsplit(settings.proxy.get_secret_value().strip()) if settings.proxy else None
         self._tls = ssl.create_default_context() if url.scheme == "https" else None
+        self._template = settings.template
         self._target = (url.path or "/") + (f"?{url.query}" if url.query else "")
-        self._headers = {"Content-Type": "application/json", "User-Agent": "irdrone", "Connection": "close"}
+        self._headers = {"Content-Type": JSON, "User-Agent": "irdrone", "Connection": "close"}
         self._headers |= _login("Authorization", url)
         self._headers |= {name.title(): value.get_secret_value() for name, value in settings.headers.items()}
         if self._proxy and not self._tls:
@@ -39,6 +42,7 @@ class Webhook:
 
     def send(self, record: Record) -> None:
         headers = self._headers | {"Idempotency-Key": record["id"]}
+        body = self._template.render(record | {"summary": summary(record)}) if self._template else json.dumps(record)
         with closing(self._connection()) as connection:
             try:
                 connection.connect()
@@ -46,7 +50,7 @@ class Webhook:
                 raise UnavailableError("the proxy gave no HTTP answer") from None
             connection.sock.settimeout(_ANSWER_S)
             try:
-                connection.request("POST", self._target, json.dumps(record).encode(), headers)
+                connection.request("POST", self._target, body.encode(errors="replace"), headers)
                 with connection.getresponse() as response:
                     _check(response)
             except TimeoutError:

@@ -22,6 +22,7 @@ from irdrone.media.images import read_pages
 from irdrone.media.video import Frame
 from irdrone.pipeline.sinks import result_line
 from irdrone.service.camera import Camera
+from irdrone.service.check import check_service
 from irdrone.service.delivery import DeliveryWorker
 from irdrone.service.service import Service
 from irdrone.service.site import Zone, Zones
@@ -48,7 +49,7 @@ def make_app(service: Service) -> FastAPI:
 
 
 def _health(service: Service) -> APIRouter:
-    router, registry = APIRouter(), make_registry(service)
+    router, registry, checking = APIRouter(), make_registry(service), threading.Lock()
 
     @router.get("/healthz", responses={503: {"description": "A camera, a receiver or the storage is failing"}})
     def healthz(response: Response) -> dict[str, bool]:
@@ -61,6 +62,17 @@ def _health(service: Service) -> APIRouter:
     def status() -> dict[str, Any]:
         """The state and counters of each camera and receiver, and of the storage."""
         return service.status()
+
+    @router.post("/api/check", responses={409: {"description": "A test is running already"}})
+    def check() -> dict[str, Any]:
+        """The test of `irdrone watch --check`: each camera's state, and a `test` event to each receiver."""
+        if not checking.acquire(blocking=False):
+            raise HTTPException(409, "a test is running already; try again when it is over")
+        try:
+            results = check_service(service)
+        finally:
+            checking.release()
+        return {"ok": all(it.ok for it in results), "results": [it._asdict() for it in results]}
 
     @router.get("/metrics", response_class=Response)
     def metrics() -> Response:
@@ -86,6 +98,11 @@ def _cameras(service: Service) -> APIRouter:
         jpeg, age = io.BytesIO(), {"X-Frame-Age": f"{max(time.monotonic() - shot.time_s, 0):.3f}"}
         Image.fromarray(shot.levels if plain else shot.draw()).save(jpeg, "JPEG", quality=85)
         return Response(jpeg.getvalue(), headers=age, media_type="image/jpeg")
+
+    @router.get("/tracks")
+    def tracks() -> list[Record]:
+        """The newest `track_update` of each live track that has alerted, with its age in seconds as `age_s`."""
+        return [it | {"age_s": round(max(time.time() - it["time"], 0), 1)} for it in service.live_tracks()]
 
     @router.get("/zones")
     def zones(

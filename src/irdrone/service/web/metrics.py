@@ -10,7 +10,8 @@ from irdrone.service.service import Service
 
 # Each metric's kind, its key in the status, and its help.
 _OF_CAMERAS = {
-    "camera_up": (GaugeMetricFamily, "up", "1 while the camera gives a changing picture"),
+    "camera_up": (GaugeMetricFamily, "up", "1 while the camera gives a clear, changing picture"),
+    "camera_degraded": (GaugeMetricFamily, "degraded", "1 while its lens is covered or far out of focus"),
     "camera_fps": (GaugeMetricFamily, "fps", "Frames analysed per second"),
     "latency_p99_seconds": (GaugeMetricFamily, "latency_p99_s", "From decoded to analysed, over the last 1000 frames"),
     "frames_received": (CounterMetricFamily, "frames_received", "Frames decoded"),
@@ -31,7 +32,7 @@ class _Status(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status = self._service.status()
-        cameras = [camera | {"up": camera["state"] == "ok"} for camera in status["cameras"]]
+        cameras = [it | {"up": it["state"] == "ok", "degraded": it["state"] == "degraded"} for it in status["cameras"]]
         receivers = [receiver | {"up": not receiver["fault"]} for receiver in status["receivers"]]
         for label, parts, table in (("camera", cameras, _OF_CAMERAS), ("receiver", receivers, _OF_RECEIVERS)):
             for name, (kind, key, text) in table.items():
@@ -40,6 +41,8 @@ class _Status(Collector):
                     if part[key] is not None:
                         family.add_metric([part["name"]], part[key])
                 yield family
+        waiting = self._service.store.alarms(0)[0]
+        yield GaugeMetricFamily("irdrone_unacknowledged_alarms", "Alarms that nobody has acknowledged", waiting)
         yield GaugeMetricFamily("irdrone_storage_up", "0 while writing fails", not status["storage"]["faults"])
         yield GaugeMetricFamily(
             "irdrone_storage_bytes", "What counts against the quota", status["storage"]["used_bytes"]

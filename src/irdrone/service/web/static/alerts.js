@@ -1,103 +1,94 @@
-import { $, address, fromTemplate, json } from "./common.js";
+// The list of alerts and cautions: its pages, its filters, and keeping its rows still under the pointer.
+
+import { createRow, hasJustMoved, updateRow } from "./alert-row.js";
+import { json } from "./api.js";
+import { $, setText } from "./dom.js";
+import { go, onPlace, place, restoreScroll } from "./place.js";
 
 const PAGE = 20;
-const FRESH_S = 60;
-const REACTION_MS = 1000;
-const places = new WeakMap();
-let items = new Map();
-let before = null;
+const NEWEST = { before: undefined, after: undefined, until: undefined };
+let rows = new Map();
+let shownQuery = null;
 let refreshes = 0;
-let turning = false;
 
-// Notes where a row is on the page, and says whether it came there too lately for a click to have been aimed at it.
-function hasJustMoved(item) {
-  const top = Math.round(item.getBoundingClientRect().top + scrollY);
-  const { top: oldTop, at } = places.get(item);
-  places.set(item, { top, at: Math.abs(top - (oldTop ?? top)) > item.offsetHeight / 2 ? performance.now() : at });
-  return performance.now() - places.get(item).at < REACTION_MS;
+function queryOf({ camera, cautions, before, after, until }) {
+  const seconds = Date.parse(until) / 1000;
+  // It takes in the whole of its last second.
+  return { camera, cautions: cautions !== "no", before, after, until: isNaN(seconds) ? undefined : seconds + 0.999 };
 }
 
-function play(alert) {
-  const [video, image] = [$("#player video"), $("#player img")];
-  $("#player-title").textContent = `${alert.source} · ${new Date(1000 * alert.time).toLocaleString()}`;
-  [video.hidden, image.hidden] = [!alert.clip, Boolean(alert.clip)];
-  (alert.clip ? video : image).src = address(alert.clip ?? alert.snapshot);
-  $("#player").showModal();
+async function fetchPage(query) {
+  const alerts = await json("/api/alerts", { ...query, limit: PAGE });
+  const paged = Object.keys(NEWEST).some((key) => query[key] !== undefined);
+  const any = async (side) => (await json("/api/alerts", { ...query, ...NEWEST, ...side, limit: 1 })).length > 0;
+  const newer = paged && alerts.length > 0 && (await any({ after: alerts[0].id }));
+  const older = alerts.length === PAGE && (await any({ before: alerts.at(-1).id }));
+  return { alerts, paged, newer, older };
 }
 
-async function mark(item, alert, click) {
-  if (click.detail > 1 || item.ariaBusy) return; // A double click is one click.
-  if (hasJustMoved(item)) return ($(".note", item).textContent = "The list moved. Click again.");
-  item.ariaBusy = "true";
-  try {
-    const { negatives } = await json(`/api/alerts/${alert.id}/not-a-drone`, {}, alert.not_a_drone ? "DELETE" : "PUT");
-    $(".note", item).textContent = alert.not_a_drone ? "" : `Frames saved as negatives: ${negatives}`;
-    update(item, { ...alert, not_a_drone: !alert.not_a_drone });
-    refreshes++; // An answer that is on its way has the old mark.
-  } catch (error) {
-    $(".note", item).textContent = error.message;
-  }
-  item.ariaBusy = null;
-}
-
-function create(alert) {
-  const item = fromTemplate("alert");
-  places.set(item, { at: items.size && !turning ? performance.now() : -Infinity }); // It takes another's place.
-  $("h3", item).textContent = `${alert.label} #${alert.track_id} · ${Math.round(100 * alert.confidence)}%`;
-  $("time", item).textContent = new Date(1000 * alert.time).toLocaleString();
-  $("time", item).dateTime = alert.utc;
-  const direction =
-    "bearing_deg" in alert && `bearing ${alert.bearing_deg.toFixed(1)}°, elevation ${alert.elevation_deg.toFixed(1)}°`;
-  $(".where", item).textContent = [alert.source, alert.zone, direction].filter(Boolean).join(" · ");
-  return item;
-}
-
-function update(item, alert) {
-  const [image, playButton, markButton] = [$("img", item), $(".play", item), $(".mark", item)];
-  if (alert.snapshot && image.hidden) image.src = address(alert.snapshot);
-  image.hidden = !alert.snapshot;
-  $(".thumb", item).disabled = !(alert.clip || alert.snapshot);
-  $(".thumb", item).onclick = playButton.onclick = () => play(alert);
-  playButton.textContent = alert.clip ? "Play" : alert.recording ? "Recording…" : "No clip";
-  playButton.disabled = !alert.clip;
-  markButton.textContent = alert.not_a_drone ? "Undo" : "Not a drone"; // A longer text would wrap, and move the rows.
-  markButton.ariaLabel = alert.not_a_drone ? "Undo “not a drone”" : null;
-  markButton.disabled = alert.recording;
-  markButton.onclick = (click) => mark(item, alert, click);
-  item.classList.toggle("marked", alert.not_a_drone);
-  item.classList.toggle("fresh", !alert.not_a_drone && Date.now() / 1000 - alert.time < FRESH_S);
-  return item;
-}
-
-export async function refreshAlerts() {
-  const [camera, refresh] = [$("#filter").value, ++refreshes];
-  const found = await json("/api/alerts", { limit: PAGE + 1, ...(before && { before }), ...(camera && { camera }) });
+// `turning` says that the operator asked for other rows.
+export async function refreshAlerts(turning = false) {
+  const [query, refresh] = [queryOf(place()), ++refreshes];
+  const { alerts, paged, newer, older } = await fetchPage(query);
   if (refresh !== refreshes) return;
-  const shown = found.slice(0, PAGE);
-  const arrived = shown.filter(({ id }) => !items.has(id)).length;
+  if (query.after && !newer) return go(NEWEST, { replace: true });
+  turning ||= shownQuery !== JSON.stringify(query);
+  shownQuery = JSON.stringify(query);
+  const arrived = alerts.filter(({ id }) => !rows.has(id)).length;
   // The rows stay where they are while someone is aiming at one.
   const held = !turning && ($("#alerts:hover") || $("#alerts :focus-visible"));
   if (held) {
-    for (const alert of found) if (items.has(alert.id)) update(items.get(alert.id), alert);
+    for (const alert of alerts) if (rows.has(alert.id)) updateRow(rows.get(alert.id), alert);
   } else {
-    const old = [...items.keys()].join();
-    items = new Map(shown.map((alert) => [alert.id, update(items.get(alert.id) ?? create(alert), alert)]));
-    if ([...items.keys()].join() !== old) $("#alerts").replaceChildren(...items.values());
-    $("#no-alerts").hidden = items.size > 0;
-    $("#older").hidden = found.length <= PAGE;
-    $("#newest").hidden = !before;
+    const old = [...rows.keys()].join();
+    const rowOf = (alert) => rows.get(alert.id) ?? createRow(alert, rows.size > 0 && !turning, () => refreshes++);
+    rows = new Map(alerts.map((alert) => [alert.id, updateRow(rowOf(alert), alert)]));
+    if ([...rows.keys()].join() !== old) $("#alerts").replaceChildren(...rows.values());
+    setText($("#list-note"), rows.size ? "" : paged ? "No alerts up to then." : "No alerts.");
+    [$("#newest").disabled, $("#newer").disabled, $("#older").disabled] = [!paged, !newer, !older];
   }
   $("#arrived").hidden = !(held && arrived);
-  $("#arrived").textContent = `Show ${arrived}${arrived === PAGE ? "+" : ""} new`;
-  for (const item of items.values()) hasJustMoved(item);
-  turning = false;
+  setText($("#arrived"), `Show ${arrived}${arrived === PAGE ? "+" : ""} new`);
+  restoreScroll();
+  for (const row of rows.values()) hasJustMoved(row);
 }
 
-function turnTo(id) {
-  [before, turning] = [id, true];
-  refreshAlerts();
+export function offerCameras(names) {
+  // A link may name a camera that the site no longer has.
+  for (const name of new Set([...names, place().camera].filter(Boolean))) $("#filter").add(new Option(name, name));
+  showFilters();
 }
 
-$("#older").onclick = () => turnTo([...items.keys()].at(-1));
-$("#newest").onclick = $("#arrived").onclick = $("#filter").onchange = () => turnTo(null);
-$("#player").onclose = () => $("#player video").pause();
+function showFilters() {
+  const { camera = "", cautions } = place();
+  $("#filter").value = camera;
+  $("#cautions").checked = cautions !== "no";
+  const { until } = queryOf(place());
+  $("#until").value = until === undefined ? "" : new Date(1000 * until).toISOString().slice(0, 19);
+}
+
+function turn(changes) {
+  go({ ...NEWEST, ...changes });
+  const hidden = $("header").offsetHeight - $("#history").getBoundingClientRect().top;
+  if (hidden > 0) scrollBy(0, -hidden - 8);
+}
+
+async function reload(turning) {
+  await refreshAlerts(turning).catch((error) => setText($("#list-note"), error.message));
+}
+
+onPlace(() => {
+  showFilters();
+  reload(false);
+});
+$("#older").onclick = () => turn({ before: [...rows.keys()].at(-1) });
+$("#newer").onclick = () => turn({ after: [...rows.keys()][0] });
+$("#newest").onclick = () => turn({});
+$("#arrived").onclick = () => reload(true);
+$("#filter").onchange = () => turn({ camera: $("#filter").value || undefined, until: place().until });
+$("#cautions").onchange = () => go({ cautions: $("#cautions").checked ? undefined : "no" });
+$("#find").onsubmit = (event) => {
+  event.preventDefault();
+  const time = $("#until").value; // It leaves out seconds that are 0, and then the whole minute is meant.
+  turn({ until: time ? `${time.padEnd(19, ":59")}Z` : undefined });
+};

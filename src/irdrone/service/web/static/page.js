@@ -1,76 +1,58 @@
-import { refreshAlerts } from "./alerts.js";
-import { $, fromTemplate, json, repeat, setBadge, showFrame } from "./common.js";
+// Asks the service for its state each second, and hands that to the parts of the page.
+
+import { endOutage, noteOutage, refreshAlarms } from "./alarms.js";
+import { offerCameras, refreshAlerts } from "./alerts.js";
+import { NO_ANSWER, json, repeat } from "./api.js";
+import { showCameras, showCamerasUnknown } from "./cameras.js";
+import "./check.js";
+import { showHealth, showHealthUnknown } from "./health.js";
+import { showPlan } from "./plan.js";
 import { showRefused } from "./refused.js";
-import { editZones } from "./zones.js";
+import { askForToken, stopAsking } from "./token.js";
+import { refreshViewer } from "./viewer.js";
 
-const BLIND = ["lost", "frozen", "stalled"];
-const cards = new Map();
+const LATE_MS = 2000;
+let cameras = null;
+let busy = false;
 
-function addCamera(name) {
-  const card = fromTemplate("camera");
-  $("h2", card).textContent = name;
-  $("button", card).onclick = () => editZones(name);
-  $("#cameras").append(card);
-  $("#filter").add(new Option(name, name));
-  cards.set(name, card);
-  const image = $("img", card);
-  repeat(200, async () => {
-    if (document.hidden) return;
-    const live = ["ok", "frozen"].includes($(".badge", card).dataset.state);
-    if (live) await showFrame(image, { camera: name });
-    image.hidden = !live;
-  });
-  return card;
+function showUnknown(reason) {
+  showHealthUnknown(reason);
+  showCamerasUnknown(reason);
+  showPlan((cameras ?? []).map((camera) => ({ ...camera, state: "unknown" })), []);
+  noteOutage(reason);
 }
 
-function showCamera(card, state, reason) {
-  setBadge($(".badge", card), state);
-  $(".reason", card).textContent = state === "ok" ? "" : `Not watching: ${reason ?? state}`;
+function show(status, tracks) {
+  const names = (list) => list.map(({ name }) => name);
+  if (!cameras) offerCameras(names(status.cameras));
+  else if (JSON.stringify(names(cameras)) !== JSON.stringify(names(status.cameras))) return location.reload();
+  cameras = status.cameras;
+  stopAsking();
+  endOutage();
+  showCameras(cameras);
+  showHealth(status);
+  showPlan(cameras, tracks);
 }
 
-function showFaults(faults) {
-  $("#faults").hidden = !faults.length;
-  if ($("#faults").textContent !== faults.join("\n")) $("#faults").textContent = faults.join("\n");
-}
-
-function showStatus({ healthy, cameras, receivers, storage }) {
-  if (cards.size && JSON.stringify([...cards.keys()]) !== JSON.stringify(cameras.map(({ name }) => name))) {
-    return location.reload();
-  }
-  for (const camera of cameras) {
-    const card = cards.get(camera.name) ?? addCamera(camera.name);
-    showCamera(card, camera.state, camera.reason);
-    const skipped = ((100 * camera.frames_skipped) / camera.frames_received).toFixed(1);
-    const latency = Math.round(1000 * camera.latency_p99_s);
-    $(".figures", card).textContent = camera.frames_analysed
-      ? `${camera.width}×${camera.height} · ${camera.fps} fps · ${skipped}% skipped · 99% within ${latency} ms`
-      : "No frames yet";
-  }
-  const watching = cameras.filter(({ state }) => state === "ok").length;
-  const gigabytes = (bytes) => +(bytes / 1e9).toFixed(2);
-  setBadge($("#health"), healthy ? "ok" : "bad", healthy ? "healthy" : "needs attention");
-  $("#summary").textContent = [
-    `${watching} of ${cameras.length} watching`,
-    `${gigabytes(storage.used_bytes)} of ${gigabytes(storage.quota_bytes)} GB`,
-    ...receivers.map(({ name, waiting }) => `${name}: ${waiting} waiting`),
-  ].join(" · ");
-  showFaults([
-    ...cameras.filter(({ state }) => BLIND.includes(state)).map(({ name, state }) => `Camera ${state}: ${name}`),
-    ...Object.entries(storage.faults).map(([part, reason]) => `Storage (${part}): ${reason}`),
-    ...storage.damaged.map((name) => `The database was damaged, so alerts and zones may be missing. It is kept as ${name}.`),
-    ...receivers.filter(({ fault }) => fault).map(({ name, fault }) => `Cannot deliver to ${name}: ${fault}`),
-  ]);
+// The alarms wait for none of these. If one fails, the next round finds out why.
+async function refreshDetails(receivers) {
+  if (busy || document.hidden) return;
+  busy = true;
+  await Promise.allSettled([refreshAlerts(), refreshViewer(), showRefused(receivers)]);
+  busy = false;
 }
 
 repeat(1000, async () => {
+  // A service that hangs refuses nothing, and a request waits long before it gives up.
+  const watchdog = setInterval(() => showUnknown(NO_ANSWER), LATE_MS);
   try {
-    const status = await json("/api/status");
-    showStatus(status);
-    await showRefused(status.receivers);
-    await refreshAlerts();
+    const [status, tracks] = await Promise.all([json("/api/status"), json("/api/tracks"), refreshAlarms()]);
+    show(status, tracks);
+    refreshDetails(status.receivers);
   } catch (error) {
-    setBadge($("#health"), "bad", "no connection");
-    showFaults([`The service does not answer, so this page is out of date (${error.message}).`]);
-    for (const card of cards.values()) showCamera(card, "unknown", "the service does not answer");
+    showUnknown(error.message);
+    if (error.status === 401) askForToken();
+  } finally {
+    clearInterval(watchdog);
   }
 });

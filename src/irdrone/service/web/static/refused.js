@@ -1,34 +1,30 @@
-import { $, fromTemplate, json } from "./common.js";
+// The events that each receiver has refused.
+
+import { json } from "./api.js";
+import { $, attempt, fromTemplate, setLines, setText } from "./dom.js";
+import { joined, utcTime } from "./wording.js";
 
 const LISTED = 5;
 const panels = new Map();
 
 function create(receiver) {
   const panel = fromTemplate("refusal");
-  const act = (path, method) => () =>
-    json(path, { receiver }, method).then(
-      () => ($(".bad", panel).textContent = ""),
-      (error) => ($(".bad", panel).textContent = error.message),
-    );
-  $(".resend", panel).onclick = act("/api/refused/resend", "POST");
+  const act = (path, method) => attempt($(".bad", panel), () => json(path, { receiver }, { method }));
+  $(".resend", panel).onclick = () => act("/api/refused/resend", "POST");
   $(".discard", panel).onclick = () =>
-    confirm(`Never send these events to ${receiver}?`) && act("/api/refused", "DELETE")();
+    confirm(`Never send these events to ${receiver}?`) && act("/api/refused", "DELETE");
   $("#refused").append(panel);
   panels.set(receiver, panel);
   return panel;
 }
 
-function line({ record, reason }) {
-  const textContent = `${new Date(1000 * record.time).toLocaleString()} · ${record.event} · ${record.source} · ${reason}`;
-  return Object.assign(document.createElement("li"), { textContent });
-}
+const line = ({ record, reason }) => joined(utcTime(record.utc), record.event, record.source, reason);
 
 export async function showRefused(receivers) {
   for (const { name, refused } of receivers) {
     const panel = panels.get(name) ?? create(name);
-    const lines = refused ? (await json("/api/refused", { receiver: name, limit: LISTED })).map(line) : [];
+    setLines($("ol", panel), refused ? (await json("/api/refused", { receiver: name, limit: LISTED })).map(line) : []);
     panel.hidden = !refused;
-    $("h2", panel).textContent = `${name} refused ${refused} ${refused === 1 ? "event" : "events"}`;
-    if ($("ol", panel).textContent !== lines.map((it) => it.textContent).join("")) $("ol", panel).replaceChildren(...lines);
+    setText($("h2", panel), `${name} refused ${refused} ${refused === 1 ? "event" : "events"}`);
   }
 }

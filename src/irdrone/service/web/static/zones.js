@@ -1,112 +1,94 @@
-import { $, fromTemplate, json, request, setBadge, showFrame } from "./common.js";
+// The zone editor's dialog: its list and buttons, and loading and saving.
 
-const svg = $("#canvas svg");
-const GRIP_PX = 7;
-let camera, zones, chosen, dragged;
+import { json, request, showFrame } from "./api.js";
+import { $, attempt, fromTemplate, openDialog, setBadge, setText } from "./dom.js";
+import { draw, listen } from "./zone-canvas.js";
+import { Draft } from "./zone-draft.js";
+
+const [editor, note, list] = [$("#editor"), $("#editor-error"), $("#zones")];
+const draft = new Draft(render);
+let camera;
 let base; // The saved zones that the edits started from: their `keys` and their `tag`.
 
-function shape(name, attributes) {
-  const element = document.createElementNS(svg.namespaceURI, name);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  return element;
+function addRow() {
+  const [row, index] = [fromTemplate("zone"), list.children.length];
+  $("[type=radio]", row).onchange = () => draft.choose(index);
+  $("[type=text]", row).onchange = ({ target }) => draft.rename(index, target.value.trim() || null);
+  $("button", row).onclick = (click) => click.detail > 1 || draft.removeZone(index);
+  return list.appendChild(row);
 }
 
-const onScreen = ([x, y]) => [x * svg.clientWidth, y * svg.clientHeight];
-
-function pointOf(event) {
-  const { left, top, width, height } = svg.getBoundingClientRect();
-  const shares = [(event.clientX - left) / width, (event.clientY - top) / height];
-  return shares.map((share) => +Math.min(Math.max(share, 0), 1).toFixed(4));
-}
-
-function cornerAt(event) {
-  const [x, y] = onScreen(pointOf(event));
-  return chosen?.points.find((point) => Math.hypot(onScreen(point)[0] - x, onScreen(point)[1] - y) <= 1.5 * GRIP_PX);
-}
-
-function draw() {
-  const outlines = zones.map((zone) => shape("polygon", { class: zone.kind, points: zone.points.map(onScreen).join(" ") }));
-  const corners = (chosen?.points ?? []).map(onScreen);
-  svg.replaceChildren(...outlines, ...corners.map(([cx, cy]) => shape("circle", { class: chosen.kind, cx, cy, r: GRIP_PX })));
-}
-
-function row(zone) {
-  const item = fromTemplate("zone");
-  const [radio, name] = item.querySelectorAll("input");
-  setBadge($(".badge", item), zone.kind);
-  radio.checked = zone === chosen;
-  radio.onchange = () => ((chosen = zone), draw());
-  name.value = zone.name ?? "";
-  name.oninput = () => (zone.name = name.value.trim() || null);
-  $("button", item).onclick = () => show(zones.filter((other) => other !== zone));
-  return item;
-}
-
-function show(list) {
-  [zones, chosen] = [list, list.at(-1)];
-  $("#zones").replaceChildren(...zones.map(row));
-  draw();
-}
-
-async function attempt(action) {
-  $("#editor-error").textContent = "";
-  await action().catch((error) => ($("#editor-error").textContent = error.message));
+function render() {
+  const { zones, chosen, drawing } = draft.state;
+  while (list.children.length > zones.length) list.lastChild.remove();
+  for (const [index, { kind, name }] of zones.entries()) {
+    const row = list.children[index] ?? addRow();
+    setBadge($(".badge", row), kind);
+    $("[type=radio]", row).checked = index === chosen;
+    if ($("[type=text]", row) !== document.activeElement) $("[type=text]", row).value = name ?? "";
+  }
+  [$("#hint-drawing").hidden, $("#hint-editing").hidden] = [!drawing, drawing];
+  $("#undo").disabled = !draft.canUndo;
+  $("#finish").disabled = !draft.canFinish;
+  $("#remove-corner").disabled = !draft.canRemoveCorner;
+  setText(note, "");
+  draw(draft.state);
 }
 
 const keyOf = ({ kind, name, points }) => JSON.stringify([kind, name ?? null, points]);
 
 async function loadSaved() {
-  const response = await request("/api/zones", { camera });
-  const saved = await response.json();
-  base = { keys: saved.map(keyOf), tag: response.headers.get("ETag") };
-  return saved;
+  const { headers, body } = await request("/api/zones", { camera });
+  base = { keys: body.map(keyOf), tag: headers.get("ETag") };
+  return body;
 }
 
 // Apply this editor's additions and removals to what is saved now. A zone that both changed is there twice.
+// It cannot be undone, since Save would then drop the other's changes.
 async function merge() {
+  const { zones } = draft.state;
   const [before, mine] = [base.keys, zones.map(keyOf)];
   const theirs = (await loadSaved()).filter((zone) => mine.includes(keyOf(zone)) || !before.includes(keyOf(zone)));
-  show([...theirs, ...zones.filter((zone) => ![...before, ...base.keys].includes(keyOf(zone)))]);
+  draft.load([...theirs, ...zones.filter((zone) => ![...before, ...base.keys].includes(keyOf(zone)))]);
 }
 
 async function save() {
+  const { zones } = draft.state;
   if (zones.some(({ points }) => points.length < 3)) throw new Error("Each zone needs at least three corners.");
   try {
-    await request("/api/zones", { camera }, "PUT", zones, { "If-Match": base.tag });
+    await request("/api/zones", { camera }, { method: "PUT", body: zones, headers: { "If-Match": base.tag } });
   } catch (error) {
-    if (error.status !== 412) throw error;
+    const [, index, key] = error.fault?.loc ?? [];
+    if (key === "points" && error.fault.type === "value_error") {
+      draft.choose(index);
+      throw new Error("Not saved: the corners of this zone lie on one line.");
+    }
+    if (error.status !== 412) throw new Error(`Not saved. ${error.message}`);
     await merge();
     throw new Error("Not saved: someone else changed these zones. Check their changes and yours, and save again.");
   }
-  $("#editor").close();
+  editor.close();
 }
 
 export async function editZones(name) {
-  camera = name;
-  $("#editor-title").textContent = `Zones of ${name}`;
+  [camera, base] = [name, null];
+  setText($("#editor-title"), `Zones of ${name}`);
   $("#canvas img").removeAttribute("src");
-  show(await loadSaved());
-  $("#editor").showModal();
-  attempt(() => showFrame($("#canvas img"), { camera, plain: true }));
+  draft.load([]);
+  await attempt(note, async () => draft.load(await loadSaved()));
+  $("#editor-body").hidden = $("#save").hidden = !base;
+  openDialog(editor);
+  if (base) attempt(note, () => showFrame($("#canvas img"), { camera, plain: true }));
 }
 
-svg.onpointerdown = (event) => {
-  if (!chosen) return;
-  $("#editor-error").textContent = "";
-  dragged = cornerAt(event);
-  if (!dragged) chosen.points.push((dragged = pointOf(event)));
-  svg.setPointerCapture(event.pointerId);
-  draw();
-};
-svg.onpointermove = (event) => dragged && (dragged.splice(0, 2, ...pointOf(event)), draw());
-svg.onpointerup = svg.onpointercancel = () => ((dragged = null), draw());
-svg.ondblclick = (event) => {
-  const corner = cornerAt(event);
-  if (corner) chosen.points = chosen.points.filter((point) => point !== corner);
-  draw();
-};
-new ResizeObserver(() => zones && draw()).observe($("#canvas"));
-
-for (const kind of ["watch", "ignore"]) $(`#add-${kind}`).onclick = () => show([...zones, { kind, points: [] }]);
-$("#reset").onclick = () => attempt(async () => show(await json("/api/zones", { camera, configured: true })));
-$("#save").onclick = (event) => event.detail > 1 || attempt(save);
+listen(draft);
+for (const kind of ["watch", "ignore"]) $(`#add-${kind}`).onclick = () => draft.addZone(kind);
+$("#undo").onclick = () => draft.undo();
+$("#finish").onclick = () => draft.finish();
+$("#remove-corner").onclick = () => draft.removeCorner();
+$("#reset").onclick = () => attempt(note, async () => draft.replace(await json("/api/zones", { camera, configured: true })));
+$("#save").onclick = (click) => click.detail > 1 || attempt(note, save);
+addEventListener("keydown", (event) => {
+  const undoing = (event.ctrlKey || event.metaKey) && event.key === "z";
+  if (undoing && editor.open && event.target.type !== "text") draft.undo();
+});

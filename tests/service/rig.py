@@ -3,8 +3,10 @@
 import getpass
 import json
 import os
+import re
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -14,6 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from urllib.error import HTTPError
+from xml.etree import ElementTree
 
 import cv2
 import numpy as np
@@ -141,7 +144,9 @@ class Mosquitto(Program):
         client = Client(CallbackAPIVersion.VERSION2, "subscriber", clean_session=False)
         client.on_connect = lambda *_: client.subscribe("#", qos=1)
         client.on_subscribe = lambda *_: subscribed.set()
-        client.on_message = lambda _client, _data, message: messages.append((message.topic, message.payload.decode()))
+        client.on_message = lambda _client, _data, message: messages.append(
+            (message.topic, message.payload.decode(errors="replace"))
+        )
         client.reconnect_delay_set(1, 1)
         client.connect("127.0.0.1", self.port)
         client.loop_start()
@@ -149,6 +154,48 @@ class Mosquitto(Program):
         self.callback(client.disconnect)
         assert subscribed.wait(PATIENCE_S)
         return messages
+
+
+class Taky(Program):
+    """A TAK server. With `tls`, a certificate and its key, it wants that same certificate from its clients."""
+
+    def __init__(self, folder, tls=None):
+        port, self._tls = free_port(), tls
+        lines = ["[taky]", "bind_ip = 127.0.0.1", "root_dir = .", "[cot_server]", f"port = {port}"]
+        if tls:
+            lines += ["[ssl]", "enabled = true", f"ca = {tls[0]}", f"cert = {tls[0]}", f"key = {tls[1]}"]
+        (folder / "taky.conf").write_text("\n".join(lines) + "\n")
+        super().__init__([sys.executable, "-m", "taky.cot", "-c", "taky.conf"], port, cwd=folder)
+        self.url = f"{'tls' if tls else 'tcp'}://127.0.0.1:{port}"
+
+    def subscribe(self):
+        """A function that gives the events which the server has relayed to one more client so far."""
+        client, data = socket.create_connection(("127.0.0.1", self.port)), bytearray()
+        if self._tls:
+            context = ssl.create_default_context(cafile=self._tls[0])
+            context.load_cert_chain(*self._tls)
+            client = context.wrap_socket(client, server_hostname="127.0.0.1")
+        self.enter_context(client).setblocking(False)
+
+        def events():
+            with suppress(BlockingIOError, ssl.SSLWantReadError):
+                while more := client.recv(65_536):
+                    data.extend(more)
+            return cot_events(data)
+
+        return events
+
+
+def cot_events(data):
+    return [ElementTree.fromstring(it) for it in re.findall(rb"<event .*?</event>", bytes(data), re.S)]
+
+
+def self_signed(folder):
+    """The files of a certificate for 127.0.0.1 and of its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1,DNS:tak.test"
+    subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    return certificate, key
 
 
 class _HttpServer(ExitStack):

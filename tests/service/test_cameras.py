@@ -5,6 +5,7 @@ import time
 from base64 import b64encode
 from contextlib import closing
 
+import numpy as np
 import psutil
 import pytest
 from service.rig import MjpegCamera, RawCamera, RtspServer, SnapshotCamera, Watch, encode, flight, free_port, until
@@ -168,3 +169,17 @@ def test_a_camera_is_not_reached_through_the_environments_proxy(start, sky, monk
     monkeypatch.setenv("no_proxy", "")
     with closing(LiveSource(locate(camera.url), 5)) as source:
         assert isinstance(source.take(30), LiveFrame)
+
+
+def test_a_covered_lens_fails_the_health_check_until_it_is_uncovered(tmp_path, start, sky):
+    scene = [frame // 2 + np.linspace(0, 100, frame.shape[1], dtype=np.uint8) for frame in sky]
+    camera = start(MjpegCamera(scene))
+    site = f"[[camera]]\nsource = '{camera.url}'\ntimeout_s = 60\ndegraded_s = 1"
+    watch = start(Watch(tmp_path, "--port", 0, site=site))
+    watch.wait_for("camera_connected")
+    assert watch.ask("healthz")[0] == 200
+    camera.frames = list(np.random.default_rng(0).normal(110, 3, (10, *sky[0].shape)).astype(np.uint8))
+    assert "covered" in watch.wait_for("camera_degraded")["reason"] and watch.ask("healthz")[0] == 503
+    camera.frames = scene
+    restored = watch.wait_for("camera_restored")
+    assert (restored["was"], watch.ask("healthz")[0]) == ("degraded", 200) and restored["blind_s"] >= 1

@@ -10,7 +10,7 @@ from base64 import b64encode
 from contextlib import closing
 
 import pytest
-from service.rig import Hook, MjpegCamera, Mosquitto, Watch, flight, outbox, until
+from service.rig import Hook, MjpegCamera, Mosquitto, Watch, flight, outbox, self_signed, until
 
 from irdrone.service import journal as journal_module
 from irdrone.service import store as store_module
@@ -70,9 +70,8 @@ def test_mqtt_outlasts_its_broker_and_keeps_names_in_one_level(tmp_path, start, 
 
 def test_mqtt_with_tls_and_a_login(tmp_path, start, need):
     need("mosquitto")
-    key, certificate, logins = (tmp_path / name for name in ("key.pem", "certificate.pem", "logins"))
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([need("openssl"), *request.split(), "-keyout", key, "-out", certificate], check=True)
+    need("openssl")
+    (certificate, key), logins = self_signed(tmp_path), tmp_path / "logins"
     subprocess.run([need("mosquitto_passwd"), "-b", "-c", logins, "me", "right"], check=True)
     broker = start(Mosquitto(tmp_path, f"keyfile {key}\ncertfile {certificate}\npassword_file {logins}"))
     place = f"127.0.0.1:{broker.port}"

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from paho.mqtt import client as paho
 from paho.mqtt.publish import single
-from service.rig import Hook, Mosquitto, free_port, outbox, until
+from service.rig import Hook, Mosquitto, free_port, outbox, self_signed, until
 
 import irdrone
 from irdrone.service import delivery, mqtt
@@ -156,9 +156,8 @@ def test_a_webhook_uses_the_proxy_of_the_site_file_and_no_other(start, monkeypat
 
 
 def test_https_through_a_proxy_shows_it_no_token(tmp_path, start, need, monkeypatch):
-    key, certificate, seen = tmp_path / "key.pem", tmp_path / "certificate.pem", []
-    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([need("openssl"), *request.split(), "-keyout", key, "-out", certificate], check=True)
+    need("openssl")
+    (certificate, key), seen = self_signed(tmp_path), []
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)

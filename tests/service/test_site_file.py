@@ -16,6 +16,8 @@ from irdrone.service.store import Store
 
 URL = f"rtsp://admin:hunter2@127.0.0.1:{free_port()}/live"
 CAMERA = f"[[camera]]\nsource = '{URL}'\n"
+PLACED = f"{CAMERA}latitude = 50\nlongitude = 8\n"
+HOOK = f"{CAMERA}[[webhook]]\nurl = 'http://127.0.0.1'\n"
 ZONE = f"{CAMERA}[[camera.zone]]\nkind = 'watch'\n"
 
 
@@ -70,6 +72,23 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
         (f"{CAMERA}[[webhook]]\nurl = 'http://127.0.0.1'\nevents = ['alerts']", "should be 'alert', "),
         (f"{CAMERA}[[webhook]]\nurl = 'http://127.0.0.1'\nheaders.A = \"hunter2\\nB: c\"", "one line of ASCII"),
         (f"{CAMERA}[[webhook]]\nurl = 'http://127.0.0.1'\nproxy = 'socks5://me:hunter2@127.0.0.1'", "proxy: the URL"),
+        (f"{CAMERA}lat = 50", "did you mean 'latitude'?"),
+        (f"{CAMERA}latitude = 50", "needs both latitude and longitude"),
+        (f"{CAMERA}latitude = 120\nlongitude = 30", "latitude: should be less than or equal to 90"),
+        (f"{PLACED}{PLACED}altitude_m = 0", "altitude_m for every camera that has a position"),
+        (f"{CAMERA}[[cot]]\nurl = 'tcp://127.0.0.1'", "cot needs a camera with a latitude"),
+        (f"{PLACED}[[cot]]\nurl = 'udp://127.0.0.1'", "must start with tcp:// or tls://"),
+        (f"{PLACED}[[cot]]\nurl = 'tcp://me:hunter2@127.0.0.1'", "only a host and a port"),
+        (f"{PLACED}[[cot]]\nurl = 'tcp://127.0.0.1'\nca_file = 'a'", "starts with tls://"),
+        (f"{PLACED}[[cot]]\nurl = 'tls://127.0.0.1'\ncert_file = 'a'\npassword = 'hunter2'", "not a readable PEM"),
+        (f"{CAMERA}[mqtt]\nurl = 'mqtt://127.0.0.1'\nhome_assistant = true\nown_status = false", "needs own_status"),
+        (f"{CAMERA}[web]\nurl = 'https://drones.example/?token=hunter2'", "no login and no query"),
+        (f"{CAMERA}[web]\nurl = 'https://drones.example'", "needs a token"),
+        (HOOK + "body.text = 'hunter2 {sorce}'", "unknown field {sorce}; did you mean {source}?"),
+        (HOOK + "body.text = '{{ source }}'", "single braces"),
+        (HOOK + "body = '{\"hunter2\": {confidence}}'", "body is not JSON"),
+        (HOOK + "body.day = 2027-01-01", "put it in quotes"),
+        (HOOK + "body.a = 'b'\nheaders.Content-Type = 'text/plain'", "body must be text"),
         (CAMERA + "[[webhook]]\nurl = 'http://127.0.0.1'\n" * 2, "two receivers are named 'webhook'"),
         (f"version = 2\nnew = 1\n{CAMERA}", "version 2 needs a newer irdrone"),
         pytest.param(CAMERA * 65, "at most 64", id="many"),
@@ -95,6 +114,12 @@ def test_the_documented_site_file_as_windows_saves_it(tmp_path, monkeypatch):
     assert (site.storage.folder, site.storage.quota_gb, site.web.port) == (tmp_path / "etc/kept", 20, 9)
     assert ":a%2Flong-enough-secret@" in site.cameras[0].address.target
     assert "enough-secret" not in repr(site) + repr(site.cameras[0].address)
+
+
+def test_the_pages_public_address_is_one_of_its_names():
+    web = {"url": "https://Drones.example/site", "token": "a-long-enough-token"}
+    web = make_site({"camera": [{"source": URL}], "web": web}).web
+    assert (web.url, web.hostnames) == ("https://Drones.example/site/", ("drones.example",))
 
 
 def test_unnamed_cameras_get_distinct_names():

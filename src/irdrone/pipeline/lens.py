@@ -18,9 +18,8 @@ _EVERY_S, _MEMORY_S, _SETTLING_S, _RECOVERY_S = 0.19, 10.0, 3.0, 1.0
 _THUMBNAIL, _TILES = (160, 128), (10, 8)
 _BLANK_SPREAD, _SCENE_SPREAD, _LEAST_DETAIL = 3.0, 10.0, 1.0  # In grey levels.
 _LEAST_TILES = 6
-_BLURRED_GAIN, _SHARP_GAIN, _LEAST_CONTRAST_GAIN = 0.35, 0.55, 0.2
-_RELATED, _SAME = 0.5, 0.7  # Correlations.
-_MOVED, _SWUNG = 0.02, 0.12  # Shifts, in shares of the frame.
+_BLURRED_GAIN, _SHARP_GAIN, _LEAST_CONTRAST_GAIN, _MOST_POWER_GAIN = 0.4, 0.6, 0.2, 0.7
+_UNMOVED, _STEADY, _ALIKE = 0.9, 0.75, 0.5  # Correlations.
 
 
 class Fault(NamedTuple):
@@ -32,9 +31,11 @@ class _View:
     """What is kept of a frame.
 
     Attributes:
-        shapes: a tiny picture without its gradients.
-        detail, contrast: the strength of fine and of coarse structure in each tile, from the strongest down.
-        tiles: how many tiles have detail.
+        picture: four by four pixels for each tile.
+        shapes: the same, without its gradients.
+        detailed: which tiles have fine structure that stands out from the noise.
+        power, detail: that structure's mean square in each tile, and its strength without the noise.
+        contrast: the strength of `shapes` in each tile. Like those two, it is sorted from the strongest down.
         spread, central_spread: the range of the tiles' brightness, in the whole frame and in its middle.
     """
 
@@ -42,13 +43,15 @@ class _View:
         self.time_s = time_s
         small = cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
         half = cv2.pyrDown(small)
-        quarter = cv2.pyrDown(half)
-        self.shapes = quarter - cv2.GaussianBlur(quarter, (0, 0), 1.5)
-        fine = _tile_powers(small - cv2.pyrUp(half))
-        noise = 1.5 * fine[-len(fine) // 10]
-        self.detail, self.contrast = np.sqrt(np.maximum(fine - noise, 0)), np.sqrt(_tile_powers(self.shapes))
-        self.tiles = int(np.count_nonzero(self.detail > max(_LEAST_DETAIL, math.sqrt(noise))))
-        means = _tile_means(quarter)
+        self.picture = cv2.pyrDown(half)
+        self.shapes = self.picture - cv2.GaussianBlur(self.picture, (0, 0), 2)
+        fine = _tile_means((small - cv2.pyrUp(half)) ** 2)
+        self.power = _descending(fine)
+        noise = 1.5 * self.power[-fine.size // 10]
+        self.detailed = fine - noise > max(_LEAST_DETAIL**2, noise)
+        self.detail = np.sqrt(np.maximum(self.power - noise, 0))
+        self.contrast = np.sqrt(_descending(_tile_means(self.shapes**2)))
+        means = _tile_means(self.picture)
         self.spread, self.central_spread = _spread(means), _spread(means[2:-2, 3:-3])
 
 
@@ -64,7 +67,7 @@ class LensMonitor:
         self._views: deque[_View] = deque()  # Since the camera last moved.
         self._scene: _View | None = None  # As it was before the fault.
         self._last_s = self._moved_s = self._faulty_s = -math.inf
-        self._swung = False
+        self._swinging = False
 
     def update(self, grey: np.ndarray, time_s: float, sees_target: bool = False) -> None:
         """Take an (H, W) uint8 frame. A camera that `sees_target` is not covered, however blank the rest is."""
@@ -73,68 +76,74 @@ class LensMonitor:
         view, self._last_s = _View(grey, time_s), time_s
         blank = view.spread < _BLANK_SPREAD and not sees_target
         if self.fault and self._scene:
-            if blank or _is_blurred(view, self._scene, _SHARP_GAIN):
+            if blank or _has_lost_detail(view, self._scene, _SHARP_GAIN):
                 self._faulty_s = time_s
             elif time_s - self._faulty_s >= _RECOVERY_S:
-                self.fault = None
-                self._views = deque([view])
-        elif not (self._views and self._find_fault(view, blank)):
-            self._remember(view)
+                self.fault, self._views = None, deque([view])
+            return
+        if self._views:
+            if view.spread < _BLANK_SPREAD and sees_target and time_s - self._views[-1].time_s < _SETTLING_S:
+                return  # A track may outlast the covering for a moment.
+            self._find_fault(view, blank)
+        self._remember(view)
 
-    def _find_fault(self, view: _View, blank: bool) -> bool:
-        sharpest, last = max(self._views, key=lambda it: it.detail.sum()), self._views[-1]
-        still = view.time_s - self._moved_s > _SETTLING_S
+    def _find_fault(self, view: _View, blank: bool) -> None:
+        moving = view.time_s - self._moved_s < _SETTLING_S
         # A pan to the sky empties the middle of the frame well before the rest.
-        at_once = last.central_spread > _SCENE_SPREAD and (still or not self._swung)
-        in_place = still and sharpest.tiles >= _LEAST_TILES and sharpest.spread > _SCENE_SPREAD
-        if blank and (at_once or in_place):
+        if moving and (self._swinging or self._views[-1].central_spread < _SCENE_SPREAD):
+            return
+        self._scene, self._faulty_s = max(self._views, key=lambda it: it.power.sum()), view.time_s
+        if blank and max(it.spread for it in self._views) > _SCENE_SPREAD:
             self.fault = Fault(COVERED, view.time_s)
-        elif _is_blurred(view, sharpest, _BLURRED_GAIN) and _align(view, sharpest)[0] > _SAME:
-            self.fault = Fault(BLURRED, view.time_s)
-        self._scene, self._faulty_s = sharpest, view.time_s
-        return self.fault is not None
+        elif _has_lost_detail(view, self._scene, _BLURRED_GAIN):
+            newest = next(it for it in reversed(self._views) if _has_lost_detail(view, it, _BLURRED_GAIN))
+            self.fault = Fault(BLURRED, view.time_s) if _keeps_shapes(view, newest) else None
 
     def _remember(self, view: _View) -> None:
         if self._views:
-            correlation, shift = _align(view, self._views[0])
-            if correlation > _RELATED and shift > _MOVED:
-                self._moved_s, self._swung = view.time_s, shift > _SWUNG
+            self._swinging = _correlation(view.picture, self._views[-1].picture) < _STEADY
+            if _correlation(view.picture, self._views[0].picture) < _UNMOVED:
+                self._moved_s = view.time_s
                 self._views.clear()
         self._views.append(view)
         while view.time_s - self._views[0].time_s > _MEMORY_S:
             self._views.popleft()
 
 
-def _is_blurred(view: _View, scene: _View, most_gain: float) -> bool:
-    """Whether detail has fallen further than contrast, which a change of gain lowers alike.
+def _has_lost_detail(view: _View, scene: _View, most_gain: float) -> bool:
+    """Whether detail has fallen further than contrast, since a change of gain lowers both alike.
 
-    The medians pass over text that the camera draws, which stays sharp.
+    It holds wherever the camera points. The medians pass over text that the camera draws, which stays sharp.
     """
-    if (count := scene.tiles) < _LEAST_TILES:
+    if (count := np.count_nonzero(scene.detailed)) < _LEAST_TILES:
+        return False
+    if np.median(view.power[:count] / scene.power[:count]) > _MOST_POWER_GAIN:  # It is the noise that has changed.
         return False
     detail = np.median(view.detail[:count] / scene.detail[:count])
     contrast = np.median(view.contrast[:count] / np.maximum(scene.contrast[:count], 1e-3))
-    return bool(contrast > _LEAST_CONTRAST_GAIN and detail < most_gain * contrast and detail < _SHARP_GAIN)
+    return bool(contrast > _LEAST_CONTRAST_GAIN and detail < most_gain * min(contrast, 1))
 
 
-def _align(one: _View, other: _View) -> tuple[float, float]:
-    """The greatest correlation of two views at any shift, and that shift."""
-    height, width = one.shapes.shape
-    padded = cv2.copyMakeBorder(one.shapes, *[height // 2] * 2, *[width // 2] * 2, cv2.BORDER_CONSTANT, value=0)
-    _, peak, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(padded, other.shapes, cv2.TM_CCORR))
-    scale = max(cv2.norm(one.shapes) * cv2.norm(other.shapes), 1e-6)
-    return peak / scale, math.hypot(x / width - 0.5, y / height - 0.5)
+def _keeps_shapes(view: _View, scene: _View) -> bool:
+    """Whether the things that had the detail are still there."""
+    where = scene.detailed.repeat(4, 0).repeat(4, 1)
+    return _correlation(view.shapes[where], scene.shapes[where]) > _ALIKE
+
+
+def _correlation(one: np.ndarray, other: np.ndarray) -> float:
+    one, other = one - one.mean(), other - other.mean()
+    return float((one * other).sum()) / max(cv2.norm(one) * cv2.norm(other), 1e-6)
 
 
 def _tile_means(picture: np.ndarray) -> np.ndarray:
     return cv2.resize(picture, _TILES, interpolation=cv2.INTER_AREA)
 
 
-def _tile_powers(band: np.ndarray) -> np.ndarray:
-    return np.sort(_tile_means(band * band), axis=None)[::-1]
+def _descending(values: np.ndarray) -> np.ndarray:
+    return np.sort(values, axis=None)[::-1]
 
 
 def _spread(means: np.ndarray) -> float:
-    """Less the darkest and the brightest tenth."""
-    ordered = np.sort(means, axis=None)
-    return float(ordered[-1 - len(ordered) // 10] - ordered[len(ordered) // 10])
+    """Less the brightest and the darkest tenth."""
+    ordered = _descending(means)
+    return float(ordered[len(ordered) // 10] - ordered[-1 - len(ordered) // 10])

@@ -138,6 +138,7 @@ class Camera:
         (height, width), (old_width, old_height) = levels.shape[:2], self._size
         if old_width and (width, height) != self._size:
             self._break_off()
+            self._lens = LensMonitor()
             self._tell("camera_resized", width=width, height=height, old_width=old_width, old_height=old_height)
         self._size, self._index = (width, height), frame.index
         time_s = max(frame.time_s, self.shot.time_s) if self.shot else frame.time_s
@@ -153,7 +154,7 @@ class Camera:
         self._footage.add(shot)
         tracks = self._tracks_in(update, time_s)
         for track in tracks:
-            if direction := self._direction(track):
+            if self._state != "frozen" and (direction := self._direction(track)):
                 self._locator.observe(self.name, track.track_id, time_s, *direction.values())
         for event in update.events:
             if event.event != "track_ended":

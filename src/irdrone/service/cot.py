@@ -3,12 +3,11 @@
 import socket
 import ssl
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from irdrone.core.errors import UsageError
-from irdrone.service.journal import summary
+from irdrone.service.journal import summary, utc_text
 from irdrone.service.receiver import TIMEOUT_S, UnavailableError, tls_context
 from irdrone.service.site import CameraSettings, CotSettings
 from irdrone.service.store import Record
@@ -35,7 +34,8 @@ class TakServer:
     def connect(self) -> None:
         if self._socket:
             try:
-                return _drain(self._socket, 0)
+                _drain(self._socket, 0)
+                return
             except (OSError, UnavailableError):
                 self.close()
         connection = socket.create_connection(self._place, TIMEOUT_S)
@@ -49,7 +49,6 @@ class TakServer:
             connection.close()
             raise
         self._socket = connection
-        return None
 
     def send(self, record: Record) -> None:
         camera = (
@@ -88,7 +87,7 @@ def cot_event(record: Record, camera: CameraSettings, range_m: float) -> bytes:
     hae_m, le_m = (_UNKNOWN, _UNKNOWN) if camera.altitude_m is None else (place[2], errors_m[1])
 
     kind, how = (_UNKNOWN_AIR_TRACK, "m-f") if located else (_SENSOR, "m-c")
-    now, stale = (_stamp(record["time"] + it) for it in (0, _TEST_VALID_S if is_test else _VALID_S))
+    now, stale = (utc_text(record["time"] + it) for it in (0, _TEST_VALID_S if is_test else _VALID_S))
     event = Element("event", version="2.0", uid=f"irdrone-{uid}", type=kind, how=how, time=now, start=now, stale=stale)
     point = {"lat": f"{place[0]:.7f}", "lon": f"{place[1]:.7f}"}
     SubElement(event, "point", point, hae=f"{hae_m:.1f}", ce=f"{errors_m[0]:.1f}", le=f"{le_m:.1f}")
@@ -101,10 +100,6 @@ def cot_event(record: Record, camera: CameraSettings, range_m: float) -> bytes:
         SubElement(detail, "sensor", {key: f"{value:g}" for key, value in wedge.items()})
     SubElement(detail, "remarks").text = f"{summary(record)} {record.get('link', '')}".strip()
     return b'<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(event)
-
-
-def _stamp(unix_time: float) -> str:
-    return datetime.fromtimestamp(unix_time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _tls(settings: CotSettings) -> ssl.SSLContext:

@@ -62,7 +62,7 @@ class HomeAssistant:
             self._connected.clear()
             self._announce()
         for name, camera in self._cameras.items():
-            health = json.dumps({"problem": not camera.healthy, "state": camera.state, "reason": camera.reason})
+            health = json.dumps({"problem": not camera.healthy, "camera_state": camera.state, "reason": camera.reason})
             if self._sent.get(topic := self._topic(name, "health")) != health:
                 self._publish(topic, health, health)
             if (alert_id := camera.last_alert_id) and self._sent.get(

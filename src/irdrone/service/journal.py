@@ -53,9 +53,13 @@ class EventsFile:
 def make_record(event: str, source: str, **details: object) -> Record:
     """An event that happened now, unless `details` has a `time`."""
     record: Record = {"event": event, "source": source, "time": time.time(), **details}
-    utc = datetime.fromtimestamp(record["time"], UTC).isoformat(timespec="milliseconds")
-    record |= {"time": round(record["time"], 3), "utc": utc.replace("+00:00", "Z"), "id": uuid.uuid4().hex}
+    unix_time = round(record["time"], 3)
+    record |= {"time": unix_time, "utc": utc_text(unix_time), "id": uuid.uuid4().hex}
     return json.loads(json.dumps(record))  # As every reader of the database or a message will have it.
+
+
+def utc_text(unix_time: float) -> str:
+    return datetime.fromtimestamp(unix_time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def summary(record: Record) -> str:

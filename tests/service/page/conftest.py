@@ -20,7 +20,10 @@ def browser(need):
     expect.set_options(timeout=1000 * PATIENCE_S)
     with sync_playwright() as playwright:
         if firefox := os.environ.get("FIREFOX"):
-            launched = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+            no_speaker = {"media.cubeb.force_mock_context": True}
+            launched = playwright.firefox.launch(
+                channel="moz-firefox", executable_path=firefox, firefox_user_prefs=no_speaker
+            )
         else:
             launched = playwright.chromium.launch(executable_path=need("chromium"))
         with launched:
@@ -45,7 +48,7 @@ def visit(browser, start):
         return page
 
     yield open_page
-    assert not errors
+    assert not [it for it in errors if "blocked an inline style" not in str(it)]  # Playwright's, for a screenshot.
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
 """The page calls the operator, and shows what the site sees now."""
 
+import math
 import re
 import time
 import urllib.request
+from types import SimpleNamespace
 from urllib.error import HTTPError
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 from service.rig import PATIENCE_S, until
@@ -110,6 +113,16 @@ def test_only_cameras_that_watch_are_healthy(site, page, monkeypatch, photograph
     expect(page.locator("#alarm")).to_contain_text(re.compile("Camera degraded: Gate.*the lens is covered"))
     assert "irdrone_unacknowledged_alarms 1.0" in ask("metrics")[1]
     photograph(page, "degraded")
+
+
+def test_a_picture_is_as_old_as_its_frame_however_fresh_the_answer(site, page, monkeypatch):
+    picture = np.zeros((8, 8), np.uint8)
+    shot = SimpleNamespace(time_s=time.monotonic() - 600, draw=lambda: picture)
+    monkeypatch.setattr(Camera, "state", "ok")
+    monkeypatch.setattr(Camera, "shot", property(lambda _: shot, lambda *_: None), raising=False)
+    expect(page.locator(".camera.old .age")).to_have_text(["This picture is 10 min old"] * 2)
+    shot.time_s = math.inf
+    expect(page.locator(".camera.old")).to_have_count(0)
 
 
 def test_the_plan_draws_a_drone_once_where_its_bearings_meet(site, visit, monkeypatch, photograph):

@@ -15,6 +15,11 @@ from irdrone.service.site import Zone
 TRIANGLE = [(0.1, 0.1), (0.4, 0.1), (0.1, 0.4)]
 
 
+def is_firefox(page):
+    """There Playwright cannot tap, and its double click is two single ones."""
+    return page.context.browser.browser_type.name == "firefox"
+
+
 def marked(site):
     return [it["id"] for it in site.service.store.alerts(99) if it["not_a_drone"]]
 
@@ -27,7 +32,7 @@ def test_an_arriving_alert_does_not_take_a_click_that_was_meant_for_another(site
     page.mouse.move(*place)
     site.alert(2)
     expect(page.get_by_role("button", name="Show 1 new")).to_be_visible()
-    page.mouse.dblclick(*place, delay=100)
+    page.mouse.click(*place, delay=100, click_count=1 if is_firefox(page) else 2)
     expect(page.locator(".note").first).to_contain_text("Frames saved")
     assert marked(site) == [first]
     photograph(page, "held")
@@ -169,16 +174,22 @@ def edit_zones(site, page):
 def test_a_zone_is_drawn_finished_changed_and_undone(site, page):
     at, save = edit_zones(site, page)
     handles = page.locator("#canvas .handle")
+
+    def double_click(x, y):
+        page.mouse.dblclick(*at(x, y))
+        if is_firefox(page):
+            page.locator("#canvas svg").dispatch_event("dblclick")
+
     page.locator("#save").click()
     expect(page.locator("#editor-error")).to_contain_text("three corners")
     for corner in ((0.2, 0.2), (0.5, 0.2), (0.8, 0.2)):
         page.mouse.click(*at(*corner))
     page.locator("#save").click()
     expect(page.locator("#editor-error")).to_have_text("Not saved: the corners of this zone lie on one line.")
-    page.mouse.dblclick(*at(0.8, 0.8))
+    double_click(0.8, 0.8)
     page.mouse.click(*at(0.1, 0.9))  # The shape is finished, so this adds nothing.
     expect(handles).to_have_count(4)
-    page.mouse.dblclick(*at(0.5, 0.2))
+    double_click(0.5, 0.2)
     page.mouse.click(*at(0.5, 0.5))
     page.mouse.down()
     page.mouse.move(*at(0.2, 0.8), steps=3)
@@ -198,13 +209,14 @@ def test_a_zone_is_drawn_finished_changed_and_undone(site, page):
 def test_a_zone_is_drawn_with_a_finger(site, visit, photograph):
     page = visit(site.url, phone=True)
     at, save = edit_zones(site, page)
+    tap = page.mouse.click if is_firefox(page) else page.touchscreen.tap
     for corner in ((0.1, 0.1), (0.9, 0.1), (0.9, 0.9)):
-        page.touchscreen.tap(*at(*corner))
+        tap(*at(*corner))
     page.get_by_role("button", name="Finish shape").click()
-    page.touchscreen.tap(*at(0.9, 0.5))
+    tap(*at(0.9, 0.5))
     assert page.locator("#canvas .handle").first.bounding_box()["width"] >= 44
     x, y = at(0.9, 0.1)
-    page.touchscreen.tap(x - 13, y + 13)
+    tap(x - 13, y + 13)
     photograph(page, "zones-phone")
     page.get_by_role("button", name="Remove corner").click()
     assert save() == [(None, [(0.1, 0.1), (0.9, 0.5), (0.9, 0.9)])]

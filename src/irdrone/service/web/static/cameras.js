@@ -40,7 +40,8 @@ export function showCameras(cameras) {
     setState(card, state, `${state === "degraded" ? "Cannot see well" : "Not watching"}: ${reason ?? state}`);
     const skipped = ((100 * figures.frames_skipped) / figures.frames_received).toFixed(1);
     const latency = Math.round(1000 * figures.latency_p99_s);
-    const line = `${figures.width}×${figures.height} · ${figures.fps} fps · ${skipped}% skipped · 99% within ${latency} ms`;
+    const size = `${figures.width}×${figures.height}`;
+    const line = `${size} · ${figures.fps} fps · ${skipped}% skipped · 99% within ${latency} ms`;
     setText($(".figures", card.element), figures.frames_analysed ? line : "No frames yet");
   }
 }

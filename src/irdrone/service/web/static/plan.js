@@ -10,7 +10,10 @@ const OLD_S = 3;
 
 const radians = (degrees) => (degrees * Math.PI) / 180;
 const isPlaced = ({ latitude }) => Number.isFinite(latitude);
-const towards = ([x, y], bearing, length) => [x + length * Math.sin(radians(bearing)), y - length * Math.cos(radians(bearing))];
+const towards = ([x, y], bearing, length) => [
+  x + length * Math.sin(radians(bearing)),
+  y - length * Math.cos(radians(bearing)),
+];
 
 // Gives a function from a position to a point of the plan, and the metres in one of its units.
 function projection(cameras, targets) {

@@ -4,6 +4,7 @@ export class Draft {
   // `chosen` and `corner` are indices, or -1. While it is `drawing`, the chosen zone is an open line.
   state = { zones: [], chosen: -1, corner: -1, drawing: false };
   #steps = [];
+  #naming = -1;
   #onChange;
 
   constructor(onChange) {
@@ -54,8 +55,11 @@ export class Draft {
     this.replace(this.state.zones.toSpliced(index, 1));
   }
 
+  // Typing a name is one step.
   rename(index, name) {
-    this.#change({ zones: this.state.zones.with(index, { ...this.state.zones[index], name }) }, true);
+    const zones = this.state.zones.with(index, { ...this.state.zones[index], name });
+    this.#change({ zones }, this.#naming !== index);
+    this.#naming = index;
   }
 
   finish() {
@@ -82,6 +86,7 @@ export class Draft {
 
   #change(changes, asStep) {
     if (asStep) this.#steps.push(this.state);
+    this.#naming = -1;
     this.state = { ...this.state, ...changes };
     this.#onChange();
   }

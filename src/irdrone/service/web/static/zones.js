@@ -13,7 +13,7 @@ let base; // The saved zones that the edits started from: their `keys` and their
 function addRow() {
   const [row, index] = [fromTemplate("zone"), list.children.length];
   $("[type=radio]", row).onchange = () => draft.choose(index);
-  $("[type=text]", row).onchange = ({ target }) => draft.rename(index, target.value.trim() || null);
+  $("[type=text]", row).oninput = ({ target }) => draft.rename(index, target.value.trim() || null);
   $("button", row).onclick = (click) => click.detail > 1 || draft.removeZone(index);
   return list.appendChild(row);
 }

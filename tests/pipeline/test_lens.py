@@ -76,3 +76,10 @@ def test_no_fault(before, after):
 
 def test_a_sky_that_a_hot_target_flattens_is_not_covered():
     assert play((SKY, 2), (FLAT, 6), sees_target=True) == [None, None]
+
+
+def test_clouds_that_leave_a_vignette_and_text_behind_are_no_blur():
+    y, x = np.mgrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
+    vignette = 60 + 70 * (x**2 + y**2)
+    clouds = 20 * cv2.GaussianBlur(NOISE[0], (0, 0), 2)
+    assert play((captioned(vignette + clouds), 4), (captioned(vignette), 2)) == [None, None]

@@ -32,7 +32,7 @@ class World:
     def ecef(self, place):
         return self._origin + np.array(place) @ self._axes
 
-    def show(self, camera, track_id, end, velocity=(0, 0, 0), span_s=(-3, 0), alert=True):
+    def show(self, camera, track_id, end, velocity=(0, 0, 0), span_s=(-5, 0), alert=True):
         """A straight flight that reaches `end` at time 0."""
         camera = str(camera)
         place = self._places[camera]

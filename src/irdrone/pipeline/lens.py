@@ -17,9 +17,10 @@ BLURRED = "the picture has lost its detail, as if the lens were out of focus"
 _EVERY_S, _MEMORY_S, _SETTLING_S, _RECOVERY_S = 0.19, 10.0, 3.0, 1.0
 _THUMBNAIL, _TILES = (160, 128), (10, 8)
 _BLANK_SPREAD, _SCENE_SPREAD, _LEAST_DETAIL = 3.0, 10.0, 1.0  # In grey levels.
+_INNER = np.s_[3:-3, 3:-3]
 _LEAST_TILES = 6
 _BLURRED_GAIN, _SHARP_GAIN, _LEAST_CONTRAST_GAIN, _MOST_POWER_GAIN = 0.4, 0.6, 0.2, 0.7
-_UNMOVED, _STEADY, _ALIKE = 0.9, 0.75, 0.5  # Correlations.
+_UNMOVED, _STEADY, _ALIKE = 0.9, 0.75, 0.75  # Correlations.
 
 
 class Fault(NamedTuple):
@@ -32,10 +33,11 @@ class _View:
 
     Attributes:
         picture: four by four pixels for each tile.
-        shapes: the same, without its gradients.
-        detailed: which tiles have fine structure that stands out from the noise.
-        power, detail: that structure's mean square in each tile, and its strength without the noise.
-        contrast: the strength of `shapes` in each tile. Like those two, it is sorted from the strongest down.
+        outlines: its inner part, without gradients and without the curve of a vignette.
+        fine: the mean square of the fine structure in each tile.
+        detailed: the tiles where that stands out from the noise.
+        power, detail, contrast: `fine`, its root without the noise, and the strength of each tile's coarse structure.
+            They are sorted from the strongest down.
         spread, central_spread: the range of the tiles' brightness, in the whole frame and in its middle.
     """
 
@@ -44,13 +46,14 @@ class _View:
         small = cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
         half = cv2.pyrDown(small)
         self.picture = cv2.pyrDown(half)
-        self.shapes = self.picture - cv2.GaussianBlur(self.picture, (0, 0), 2)
-        fine = _tile_means((small - cv2.pyrUp(half)) ** 2)
+        shapes = self.picture - cv2.GaussianBlur(self.picture, (0, 0), 2)
+        self.outlines = (shapes - cv2.GaussianBlur(shapes, (0, 0), 2))[_INNER]
+        self.fine = fine = _tile_means((small - cv2.pyrUp(half)) ** 2)
         self.power = _descending(fine)
         noise = 1.5 * self.power[-fine.size // 10]
         self.detailed = fine - noise > max(_LEAST_DETAIL**2, noise)
         self.detail = np.sqrt(np.maximum(self.power - noise, 0))
-        self.contrast = np.sqrt(_descending(_tile_means(self.shapes**2)))
+        self.contrast = np.sqrt(_descending(_tile_means(shapes**2)))
         means = _tile_means(self.picture)
         self.spread, self.central_spread = _spread(means), _spread(means[2:-2, 3:-3])
 
@@ -125,9 +128,10 @@ def _has_lost_detail(view: _View, scene: _View, most_gain: float) -> bool:
 
 
 def _keeps_shapes(view: _View, scene: _View) -> bool:
-    """Whether the things that had the detail are still there."""
-    where = scene.detailed.repeat(4, 0).repeat(4, 1)
-    return _correlation(view.shapes[where], scene.shapes[where]) > _ALIKE
+    """Whether the things that lost their detail are still there. Drawn text and a vignette stay in any case."""
+    lost = scene.detailed & (view.fine < _MOST_POWER_GAIN * scene.fine)
+    where = lost.repeat(4, 0).repeat(4, 1)[_INNER]
+    return bool(where.any()) and _correlation(view.outlines[where], scene.outlines[where]) > _ALIKE
 
 
 def _correlation(one: np.ndarray, other: np.ndarray) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from irdrone.service.geodesy import enu_axes, enu_direction, from_ecef, to_ecef
 from irdrone.service.site import CameraSettings
 
-_HISTORY_S, _LEAST_OVERLAP_S, _FRESH_S = 3.0, 1.0, 0.5
+_HISTORY_S, _LEAST_OVERLAP_S, _FRESH_S = 10.0, 1.0, 0.5
 _OFFSET_M = 3.0  # One sigma, for a camera's surveyed place and for the flight during its stream's delay.
 _SPEED_M_PER_S = 10.0
 # How far two rays may miss each other, and how much that may vary, in sigmas. A wrong aim gives a steady miss.
@@ -143,7 +143,7 @@ def _overlap_s(one: _Track, other: _Track) -> float:
 def _match(one: _Track, other: _Track) -> bool:
     """Whether two cameras' tracks could be one target, for all the time that both were seen."""
     last_s = min(one.last_s, other.last_s)
-    times_s = np.linspace(last_s - max(_overlap_s(one, other), 0), last_s, 4).tolist()
+    times_s = np.linspace(last_s - max(_overlap_s(one, other), 0), last_s, 6).tolist()
     misses = np.array([_miss(*pair) for pair in zip(one.rays(times_s), other.rays(times_s), strict=True)])
     return bool(np.abs(misses).max() <= _GATE and np.ptp(misses) <= _DRIFT)
 

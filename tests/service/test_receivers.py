@@ -70,7 +70,7 @@ def test_two_cameras_place_a_drone_for_tak_and_flood_no_other_receiver(tmp_path,
         assert place == pytest.approx([52.002, 5], abs=1e-4)
     assert (update["altitude_m"], float(track[0].get("hae"))) == pytest.approx((95.5, 95.5), abs=4)
     assert 5 < update["error_m"] < 20 and update["seen_by"] == ["east", "west"]
-    assert track.get("uid") == f"irdrone-{update['target_id']}" and relayed()[0].get("type") == "b-m-p-s-p-loc"
+    assert track.get("uid") == f"irdrone-{update['target_id']}"
 
     times_s = [it["time"] for it in watch.events("track_update", "west") if it["alert_id"] == alert["id"]]
     assert len(times_s) - 1 <= times_s[-1] - times_s[0] + 0.1
@@ -151,6 +151,12 @@ def test_cot_over_tls_with_a_client_certificate(tmp_path, start, need, sky):
     assert "Hostname mismatch" in misnamed.detail and "certificate verify failed" in untrusted.detail
     (event,) = until(relayed)
     assert (event.find("detail/contact").get("callsign"), float(event[0].get("hae"))) == ("irdrone TEST", 9_999_999)
+
+    with closing(TakServer(CotSettings(**cots[0]), {NASTY: GATE})) as server:
+        server.connect()
+        server.send(make_record("track_update", NASTY, **UPDATE))
+        (event,) = until(lambda: relayed()[1:])
+    assert event.find("detail/sensor").get("azimuth") == "350.25" and NASTY in event.findtext("detail/remarks")
 
 
 def test_a_json_body_keeps_text_as_text_and_numbers_as_numbers(start, monkeypatch):

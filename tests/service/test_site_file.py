@@ -174,3 +174,12 @@ def test_a_database_that_cannot_be_used_is_left_alone(cli, script, message):
 def test_a_bundled_model_is_named_and_not_a_path(name, architecture):
     site = make_site({"model": name, "camera": [{"source": URL}]})
     assert irdrone.Detector(site.model).card.architecture == architecture
+
+
+def test_the_documented_receivers_and_positions(monkeypatch):
+    docs = Path(__file__).parents[2] / "docs"
+    text = "".join((docs / name).read_text("utf-8") for name in ("positions.md", "receivers.md"))
+    Path("site.toml").write_text("".join(re.findall(r"```toml\n(.*?)```", text, re.S)), encoding="utf-8")
+    for name in re.findall(r"\$\{(\w+)\}", text):
+        monkeypatch.setenv(name, "http://127.0.0.1/secret")
+    assert [it.name for it in read_site("site.toml").receivers] == ["Slack", "Discord", "Recorder", "mqtt", "cot"]

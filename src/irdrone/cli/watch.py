@@ -73,7 +73,7 @@ def _check(sources: list[str], config: Path | None, settings: dict[str, Any]) ->
     width = max(len("Name"), *(len(it.name) for it in results))
     rows = [(it.kind, it.name, "ok" if it.ok else "FAILED", it.detail) for it in results]
     for kind, name, verdict, detail in [("Part", "Name", "Result", "Detail"), *rows]:
-        print(f"{kind:8}  {name:{width}}  {verdict:6}  {detail}")
+        typer.echo(f"{kind:8}  {name:{width}}  {verdict:6}  {detail}")
     return 0 if all(it.ok for it in results) else 1
 
 

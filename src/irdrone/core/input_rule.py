@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from irdrone.core.errors import InputError
+from irdrone.core.palettes import palette_levels
 
 MAX_PIXELS = 50_000_000
 OVER_THE_LIMIT = f"is over the limit of {MAX_PIXELS // 1_000_000} million pixels"
@@ -22,7 +23,7 @@ class Prepared(NamedTuple):
 
     Attributes:
         levels: what the networks see, (H, W) or in colour (H, W, 3) uint8.
-        grey: their luminance.
+        grey: the same in one channel.
         counts: the frame at its own depth, without gaps or dead pixels: float32, or `grey` itself for an 8-bit frame.
         levels_per_count: the slope of the stretch from the one to the other.
         boost: how much further a difference of counts can be stretched before its noise shows.
@@ -147,10 +148,13 @@ def _has_colour(frame: np.ndarray) -> bool:
 
 
 def as_grey(frame: np.ndarray) -> np.ndarray:
-    """(H, W) luminance, without alpha."""
+    """(H, W) luminance, without alpha; or the levels behind an 8-bit frame's rainbow palette."""
     if frame.ndim == 2:
         return frame
-    return cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if frame.shape[2] >= 3 else np.ascontiguousarray(frame[..., 0])
+    if frame.shape[2] < 3:
+        return np.ascontiguousarray(frame[..., 0])
+    levels = palette_levels(frame) if frame.dtype == np.uint8 else None
+    return cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if levels is None else levels
 
 
 def _median(levels: np.ndarray) -> np.ndarray:

@@ -290,3 +290,18 @@ def test_our_own_png_encoder_is_lossless_for_other_readers(shape):
     rgb = np.random.default_rng(0).integers(0, 256, shape, np.uint8)[:, ::-1]
     data = np.frombuffer(png.encode(rgb), np.uint8)
     np.testing.assert_array_equal(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB), rgb)
+
+
+def test_tifffile_and_imagecodecs_wait_for_their_first_use():
+    code = "import sys, irdrone.pipeline.track_files; print({'tifffile', 'imagecodecs'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("mode", ["CMYK", "YCbCr"])
+def test_tiff_in_other_colour_spaces(saved, mode):
+    image = Image.fromarray(noise((9, 11, 3))).convert(mode)
+    assert_same(read_image(saved(encoded(image, "TIFF"))), np.array(image.convert("RGB")))
+
+
+def test_8_bit_tiff_with_white_at_zero(saved):
+    assert_same(read_image(saved(tiff_bytes([noise((4, 5))], tags={0: {262: [0]}}))), 255 - noise((4, 5)))

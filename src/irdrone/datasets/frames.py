@@ -23,6 +23,8 @@ def load_frames(samples: Iterable[Sample]) -> Iterator[tuple[Sample, np.ndarray]
     with closing(_VideoCursor()) as cursor:
         for sample in samples:
             pixels = read_image(sample.path) if sample.frame is None else cursor.advance_to(sample, sample.frame)
+            if sample.frame is None and pixels.shape[:2] != (sample.height, sample.width):
+                pixels = read_image(sample.path, counts=False)  # Labelling tools show a radiometric JPEG's picture.
             height, width = pixels.shape[:2]
             if (width, height) != (sample.width, sample.height):
                 raise InputError(

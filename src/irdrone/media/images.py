@@ -7,11 +7,12 @@ import io
 import struct
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -19,64 +20,76 @@ from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
 from irdrone.core.errors import InputError, UsageError
 from irdrone.core.files import replacing
-from irdrone.core.input_rule import OVER_THE_LIMIT, check_size
-from irdrone.media import png, tiff
-from irdrone.media.reading import CUT_OFF, DAMAGED, opened, read_at, size_of, swap_red_and_blue
+from irdrone.core.input_rule import check_size
+from irdrone.media import flir, png
+from irdrone.media.radiometric import embedded_counts
+from irdrone.media.reading import CUT_OFF, DAMAGED, jpeg_header, opened, read_at, size_of, swap_red_and_blue
 
-IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"})
+_WRITTEN_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"})
+IMAGE_SUFFIXES = _WRITTEN_SUFFIXES | {".fff"}
 
 _PLAIN_MODES = {"1": "L", "P": "RGB", "CMYK": "RGB"}
+_STACKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", flir.SIGNATURE)
+_JPEG_END = b"\xff\xd9"
 
 
-def read_image(path: str | Path) -> np.ndarray:
-    """The first page of an image, as `read_pages` gives it."""
+class _MorePictures(InputError):
+    """A file goes on after the one picture that is read from it."""
+
+
+class _Page(NamedTuple):
+    """`decode` gives the pixels as stored, and `size` is their width and height."""
+
+    decode: Callable[[], np.ndarray]
+    size: tuple[int, int]
+    orientation: int = 1
+
+    def read(self) -> np.ndarray:
+        return _upright(self.decode(), self.orientation)
+
+
+def read_image(path: str | Path, *, counts: bool = True) -> np.ndarray:
+    """The first page of an image, as `read_pages` gives it. Without `counts`, a radiometric JPEG gives its picture."""
     with opened(path) as file:
-        if not _is_tiff(file):
-            return _read_single(file)
-        pages = tiff.pages(file)
+        pages = _pages(file, counts)
         first = next(pages)
-        deque(pages, maxlen=0)  # A stack that is cut further on is still a cut file.
-        return _read_tiff_page(file, first)
+        with suppress(_MorePictures):
+            deque(pages, maxlen=0)  # A stack that is cut further on is still a cut file.
+        return first.read()
 
 
 def read_pages(path: str | Path) -> Iterator[np.ndarray]:
     """Each page in turn, upright, as (H, W) or (H, W, C) of the stored type. C is grey and alpha, RGB or RGBA.
 
+    A radiometric JPEG gives its raw counts, which may have another size than its picture.
+
     Raises:
         InputError: at the first page that is unreadable, cut off or past the pixel limit.
     """
     with opened(path) as file:
-        if _is_tiff(file):
-            for page in tiff.pages(file):
-                yield _read_tiff_page(file, page)
-        else:
-            yield _read_single(file)
+        for page in _pages(file):
+            yield page.read()
 
 
 def has_pages(path: str | Path) -> bool:
-    """Whether a file is a TIFF of several pages. One that cannot be read is not."""
+    """Whether a file is a TIFF or FFF file of several pages. One that cannot be read is not."""
     with suppress(InputError), opened(path) as file:
-        return _is_tiff(file) and len(list(islice(tiff.pages(file), 2))) > 1
+        return read_at(file, 0, 4) in _STACKS and len(list(islice(_pages(file), 2))) > 1
     return False
 
 
 def image_size(path: str | Path) -> tuple[int, int]:
-    """The upright width and height of the first page, from the header alone."""
+    """The upright width and height of the first page as a viewer shows it, from the header alone."""
     with opened(path) as file:
-        if _is_tiff(file):
-            page = next(tiff.pages(file))
-            (width, height), orientation = page.size, page.orientation
-        else:
-            image = _open_header(file)
-            (width, height), orientation = image.size, _orientation(image)
-    return (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+        page = next(_pages(file, counts=False))
+    return page.size[::-1] if page.orientation in (5, 6, 7, 8) else page.size
 
 
 def write_image(path: str | Path, rgb_or_grey: np.ndarray) -> None:
     """Write atomically, in the format that the suffix names."""
     path = Path(path)
-    if path.suffix.lower() not in IMAGE_SUFFIXES:
-        raise UsageError(f"{path}: an image's name ends in one of {', '.join(sorted(IMAGE_SUFFIXES))}")
+    if path.suffix.lower() not in _WRITTEN_SUFFIXES:
+        raise UsageError(f"{path}: an image's name ends in one of {', '.join(sorted(_WRITTEN_SUFFIXES))}")
     encoded, data = cv2.imencode(path.suffix, swap_red_and_blue(rgb_or_grey))
     if not encoded:
         raise UsageError(f"{path}: this format cannot hold an array of shape {rgb_or_grey.shape}")
@@ -84,12 +97,44 @@ def write_image(path: str | Path, rgb_or_grey: np.ndarray) -> None:
         scratch.write_bytes(data.data)
 
 
-def _is_tiff(file: BinaryIO) -> bool:
-    return read_at(file, 0, 4) in tiff.SIGNATURES
+def _pages(file: BinaryIO, counts: bool = True) -> Iterator[_Page]:
+    signature = read_at(file, 0, 4)
+    if signature == flir.SIGNATURE:
+        for block in flir.blocks(file):
+            yield _Page(partial(flir.counts, file, block), flir.frame_size(file, block))
+    elif signature in _STACKS:
+        from irdrone.media import tiff  # tifffile is slow to import.
+
+        for page in tiff.pages(file):
+            yield _Page(partial(tiff.decode, page), (page.imagewidth, page.imagelength), tiff.orientation(page))
+    else:
+        yield from _single_page(file, _open_header(file), counts)
 
 
-def _read_tiff_page(file: BinaryIO, page: tiff.Page) -> np.ndarray:
-    return _upright(swap_red_and_blue(tiff.decode(file, page)), page.orientation)
+def _single_page(file: BinaryIO, image: Image.Image, counts: bool) -> Iterator[_Page]:
+    raw = embedded_counts(image) if counts and isinstance(image, JpegImagePlugin.JpegImageFile) else None
+    if raw is None:
+        yield _Page(partial(_decode_single, file, image), image.size, _orientation(image))
+        if _holds_more(file, image):
+            remedy = "name it .mjpeg" if image.format == "JPEG" else "convert it to a video or a TIFF stack"
+            raise _MorePictures(f"only the first of its pictures was read; {remedy}")
+        return
+    picture_at = file.tell()
+    yield _Page(lambda: raw.pixels, (raw.pixels.shape[1], raw.pixels.shape[0]), _orientation(image))
+    if not raw.short_picture and _JPEG_END not in read_at(file, picture_at, size_of(file) - picture_at):
+        raise InputError(CUT_OFF)
+
+
+def _holds_more(file: BinaryIO, image: Image.Image) -> bool:
+    """Whether a recording has been given a picture's format. A JPEG's preview or depth map does not count."""
+    if image.format == "JPEG":
+        data = read_at(file, 0, size_of(file))
+        return "mp" not in image.info and data.count(_JPEG_END + data[:12]) > 1
+    if image.format == "PPM":
+        data = read_at(file, 0, size_of(file))
+        header = data[: image.tile[0][2]]  # type: ignore[attr-defined]
+        return data.find(header, len(header)) > 0
+    return getattr(image, "n_frames", 1) > 1
 
 
 def _open_header(file: BinaryIO) -> Image.Image:
@@ -98,21 +143,17 @@ def _open_header(file: BinaryIO) -> Image.Image:
     file.seek(0)
     match head:
         case b"\xff\xd8":
-            try:
-                return JpegImagePlugin.JpegImageFile(file)
-            except Image.DecompressionBombError as error:  # Pillow's limit, which is above ours.
-                raise InputError(f"its size {OVER_THE_LIMIT}") from error
+            return jpeg_header(file)
         case b"\x89P":
             return PngImagePlugin.PngImageFile(file)
         case b"BM":
             return BmpImagePlugin.BmpImageFile(file)
         case b"P2" | b"P3" | b"P5" | b"P6":
             return PpmImagePlugin.PpmImageFile(file)
-    raise InputError("not a PNG, TIFF, JPEG, BMP or PGM image")
+    raise InputError("not a PNG, TIFF, JPEG, BMP, PGM or FFF image")
 
 
-def _read_single(file: BinaryIO) -> np.ndarray:
-    image = _open_header(file)
+def _decode_single(file: BinaryIO, image: Image.Image) -> np.ndarray:
     check_size(*image.size)
     if image.format == "PPM":  # Pillow would rescale 14-bit values to fill 16 bits.
         return _decode_with_opencv(read_at(file, 0, size_of(file)))
@@ -120,7 +161,7 @@ def _read_single(file: BinaryIO) -> np.ndarray:
         return _read_png(file)
     if image.format == "BMP":
         _check_bmp_length(file, image)
-    return _upright(_to_array(image), _orientation(image))
+    return _to_array(image)
 
 
 def _read_png(file: BinaryIO) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What every reader shares: opening an input, reporting its faults once, in one line, and the order of channels."""
 
+import io
 import os
 import stat
 import struct
@@ -12,8 +13,10 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
+from PIL import Image, JpegImagePlugin
 
 from irdrone.core.errors import InputError
+from irdrone.core.input_rule import OVER_THE_LIMIT
 
 CUT_OFF = "the file is cut off"
 DAMAGED = "the file is damaged"
@@ -47,8 +50,21 @@ def opened(path: str | Path) -> Iterator[BinaryIO]:
         raise InputError(f"{path}: {cause[0].lower()}{cause[1:]}") from error
 
 
+def open_capture(path: Path, *settings: int) -> cv2.VideoCapture:
+    """An absolute path cannot pass for a URL. As bytes, it may hold a name that is not valid Unicode."""
+    return cv2.VideoCapture(os.fsencode(path.absolute()), cv2.CAP_FFMPEG, settings)  # type: ignore[call-overload]
+
+
+def jpeg_header(file: BinaryIO) -> Image.Image:
+    """The JPEG that starts at the file's position, not yet decoded."""
+    try:
+        return JpegImagePlugin.JpegImageFile(file)
+    except Image.DecompressionBombError as error:  # Pillow's limit, which is above ours.
+        raise InputError(f"its size {OVER_THE_LIMIT}") from error
+
+
 def size_of(file: BinaryIO) -> int:
-    return os.fstat(file.fileno()).st_size
+    return len(file.getbuffer()) if isinstance(file, io.BytesIO) else os.fstat(file.fileno()).st_size
 
 
 def read_at(file: BinaryIO, offset: int, count: int) -> bytes:

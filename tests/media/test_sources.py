@@ -79,7 +79,7 @@ def test_links_are_followed_once_and_pipes_are_not_opened():
         ("bare", "the folder holds no images or videos"),
         ("*.tif", "no such file, and no image or video matches it as a pattern"),
         ("empty.mkv", "the file is empty"),
-        ("bare/notes.txt", "not a PNG, TIFF, JPEG, BMP or PGM image"),
+        ("bare/notes.txt", "not a PNG, TIFF, JPEG, BMP, PGM or FFF image"),
     ],
 )
 def test_a_source_that_gives_nothing_is_reported_in_its_turn(source, cause):
@@ -99,3 +99,18 @@ def test_images_and_videos_both_give_frames():
     assert (is_video("a.png"), is_video("a.WEBM")) == (False, True)
     assert [(frame.index, frame.time_s, frame.pixels.max()) for frame in read_frames("a.png")] == [(0, None, 9000)]
     assert [(frame.index, frame.time_s) for frame in read_frames("a.WEBM")] == [(0, 0), (1, 0.25)]
+
+
+def test_what_is_left_out_is_counted_and_named_except_labels_and_notes(capfd):
+    recordings = ["in/a.dav", "in/b.h264", "in/c.SEQ", "in/d.csq", "in/e.fff", "in/f.mjpeg"]
+    touch(*recordings, "in/a.txt", "in/labels.JSON", "in/README", "in/.hidden.ats")
+    assert (found("in"), capfd.readouterr().err) == (recordings, "")
+    touch("in/g.ats", "in/deep/h")
+    for sources in (["in"], ["in/*"], ["in", "in/**"]):
+        assert found(*sources) == recordings
+        (line,) = capfd.readouterr().err.splitlines()
+        assert line.startswith("warning: 2 files were left out")
+        assert line.endswith(f"{Path('in/deep/h')}, {Path('in/g.ats')}")
+    touch(*(f"in/x{number}.npy" for number in range(50)))
+    found("in")
+    assert capfd.readouterr().err.endswith("x17.npy, 32 more (.npy)\n")

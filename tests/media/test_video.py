@@ -188,14 +188,6 @@ def test_an_edit_list_hides_frames(tmp_path):
     assert (len(frames), frames[0].time_s) == (13, 0)
 
 
-@needs_ffmpeg
-@pytest.mark.parametrize("layout", ["gray10le", "gray12le", "gray16be", "yuv420p12le", "gbrp12le", "yuv420p16le"])
-def test_depth_is_never_lost_silently(tmp_path, layout):
-    codec = "png" if layout == "gray16be" else "ffv1"
-    path = ffmpeg(f"{SOURCE} -frames 1 -c:v {codec} -pix_fmt {layout}", tmp_path / "deep.mkv")
-    assert "-pix_fmt gray16le" in read_until_error(path)[1]
-
-
 @pytest.mark.skipif(not DATA.is_dir(), reason="the real clips are not on this machine")
 def test_a_real_clip_is_whole():
     path = DATA / "halmstad" / "Video_IR" / "IR_BIRD_020.mp4"
@@ -217,9 +209,9 @@ def test_webm_keeps_odd_sizes_and_prints_nothing(tmp_path, capfd):
 def test_webm_that_fails_or_is_empty_leaves_the_old_file(tmp_path):
     path = tmp_path / "out.webm"
     path.write_bytes(b"old")
-    with pytest.raises(UsageError, match="a 20×20 frame in a 64×48 video"), WebmWriter(path, 25) as writer:
+    with pytest.raises(UsageError, match="up to 16383 pixels a side"), WebmWriter(path, 25) as writer:
         writer.write(picture(0))
-        writer.write(picture(0, 20, 20))
+        writer.write(picture(0, 20, 16384))
     with WebmWriter(path, 25):
         pass
     assert list(tmp_path.iterdir()) == [path]

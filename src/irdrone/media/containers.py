@@ -4,19 +4,23 @@ OpenCV ends a cut video as it ends a whole one, and its frame count is a guess f
 gives the length of each of its parts, so a cut shows as a part that runs past the end of the file.
 """
 
+import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO
 
 from irdrone.core.errors import InputError
 from irdrone.core.input_rule import check_size
 from irdrone.media import mp4
-from irdrone.media.reading import CUT_OFF, DAMAGED, read_at, size_of
+from irdrone.media.reading import CUT_OFF, DAMAGED, jpeg_header, read_at, size_of
 
 _SEGMENT, _CLUSTER, _TRACKS, _TRACK, _VIDEO = 0x18538067, 0x1F43B675, 0x1654AE6B, 0xAE, 0xE0
 _PIXEL_WIDTH, _PIXEL_HEIGHT = 0xB0, 0xBA
 _ASF_HEADER, _ASF_DATA = bytes.fromhex("3026b2758e66cf11"), bytes.fromhex("3626b2758e66cf11")
+_MULTIPART = re.compile(rb"\s*--.*\s+(.+\s+)?content-type: *image/jpeg", re.IGNORECASE)  # A saved HTTP stream.
+_JPEG_END = re.compile(rb"\xff\xd9[\0\xff\s]*(--[ -~]*\s*)?\Z")
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,13 @@ class Container:
         check_whole: given the file and the number of frames decoded from it, raises InputError if any are missing.
         stated_size: the frame's width and height in the header, or zeros where only the codec knows them.
         starts_anywhere: a whole file may open with frames that depend on others from before its start.
+        timed: its frames have timestamps.
     """
 
     check_whole: Callable[[BinaryIO, int], None]
     stated_size: Callable[[BinaryIO], tuple[int, int]] = lambda file: (0, 0)
     starts_anywhere: bool = False
+    timed: bool = True
 
 
 def identify(file: BinaryIO) -> Container:
@@ -53,10 +59,18 @@ def identify(file: BinaryIO) -> Container:
         container = Container(_check_flv)
     elif head.startswith(b"\0\0\x01\xba"):
         container = Container(_check_program_stream, starts_anywhere=True)
+    elif head.startswith(b"IMKH"):  # Hikvision's, whatever its suffix.
+        container = Container(partial(_check_program_stream, offset=40), starts_anywhere=True)
+    elif head.startswith((b"DHAV", b"DAHUA")):
+        container = Container(_check_dav, starts_anywhere=True)
+    elif head.startswith(b"\xff\xd8\xff") or _MULTIPART.match(head):
+        container = Container(_check_mjpeg, _mjpeg_size, timed=False)
+    elif head.startswith((b"\0\0\x01", b"\0\0\0\x01")):  # Bare H.264 or H.265, in which no part has a length.
+        container = Container(lambda file, frames: None, starts_anywhere=True, timed=False)
     elif b"GGG" in (head[::188], head[4::192]):
         container = Container(_check_transport_stream, starts_anywhere=True)
     else:
-        raise InputError("not an MP4, MOV, AVI, Matroska, WebM, MPEG, WMV or FLV video")
+        raise InputError("not an MP4, MOV, AVI, Matroska, WebM, MPEG, WMV, FLV, DAV, H.264, H.265, MJPEG or FLIR video")
     check_size(*container.stated_size(file))
     return container
 
@@ -137,8 +151,7 @@ def _check_flv(file: BinaryIO, frames: int) -> None:
         offset += 15 + int.from_bytes(tag[1:])
 
 
-def _check_program_stream(file: BinaryIO, frames: int) -> None:
-    offset = 0
+def _check_program_stream(file: BinaryIO, frames: int, offset: int = 0) -> None:
     while offset != size_of(file):
         code = read_at(file, offset, 4)
         if code[:3] == b"\0\0\0":  # Padding between packs.
@@ -162,3 +175,27 @@ def _check_transport_stream(file: BinaryIO, frames: int) -> None:
     while block := file.read(packet * 4096):
         if block[first::packet].strip(b"G"):
             raise InputError(DAMAGED)
+
+
+def _check_dav(file: BinaryIO, frames: int) -> None:
+    offset = 1024 if read_at(file, 0, 5) == b"DAHUA" else 0
+    while offset != size_of(file):
+        name, length = struct.unpack("<4s8xI", read_at(file, offset, 16))
+        if name != b"DHAV" or length < 24:
+            file.seek(offset)
+            if any(b"DHAV" in block for block in iter(partial(file.read, 1 << 20), b"")):
+                raise InputError(DAMAGED)
+            return  # A recorder's padding or index.
+        offset += length
+
+
+def _mjpeg_size(file: BinaryIO) -> tuple[int, int]:
+    file.seek(0)
+    file.seek(max(file.read(400).find(b"\xff\xd8"), 0))
+    return jpeg_header(file).size
+
+
+def _check_mjpeg(file: BinaryIO, frames: int) -> None:
+    file.seek(max(size_of(file) - (1 << 16), 0))
+    if not _JPEG_END.search(file.read()):
+        raise InputError(CUT_OFF)

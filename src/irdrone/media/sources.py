@@ -3,21 +3,30 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from irdrone.core.console import say
 from irdrone.core.errors import InputError, UsageError
 from irdrone.media.images import IMAGE_SUFFIXES, has_pages, read_pages
 from irdrone.media.video import VIDEO_SUFFIXES, Frame, read_video
 
 _WILDCARD = re.compile(r"[*?[]")
+_LABELS_AND_NOTES = frozenset(
+    {".txt", ".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".mat", ".names", ".cache"}
+    | {".md", ".rst", ".pdf", ".doc", ".docx", ".html", ".log", ".srt", ".xmp", ".ini", ".db"}
+    | {"readme", "license", "licence", "notice"}
+)
+_MOST_NAMED = 20
 
 
 def find_sources(sources: Sequence[str | Path], exclude: Path | None = None) -> list[Path]:
     """The files that `sources` name, in the order given, each once.
 
     Folders and globs give their images and videos in natural order, without hidden files. A source that gives nothing
-    stays in the list, so that `read_frames` reports it in its turn.
+    stays in the list, so that `read_frames` reports it in its turn. Their other files, except labels and notes, are
+    counted and named in a warning.
 
     Args:
         exclude: the output folder. Folders and globs skip it, unless they are themselves inside it.
@@ -26,12 +35,20 @@ def find_sources(sources: Sequence[str | Path], exclude: Path | None = None) -> 
         UsageError: for an empty name, which an unset shell variable gives and `Path` takes for the current folder.
     """
     found: dict[Path, Path] = {}
+    others: dict[Path, Path] = {}
     for name in sources:
         if name == "":
             raise UsageError("a source's name is empty")
         source = Path(name)
-        for path in _expand(source, exclude and _real(exclude)) or [source]:
+        media = []
+        for path in _expand(source, exclude and _real(exclude)):
+            if path == source or _is_media(path) or os.path.isdir(path):  # noqa: PTH112
+                media.append(path)
+            elif (path.suffix or path.name).lower() not in _LABELS_AND_NOTES:
+                others.setdefault(_real(path), path)
+        for path in media or [source]:
             found.setdefault(_real(path), path)
+    _warn_of([path for real, path in others.items() if real not in found])
     return list(found.values())
 
 
@@ -41,7 +58,7 @@ def is_video(path: str | Path) -> bool:
 
 
 def is_clip(path: str | Path) -> bool:
-    """Whether a file is a video, or a TIFF of several pages."""
+    """Whether a file is a video, or an image of several pages."""
     return is_video(path) or has_pages(path)
 
 
@@ -78,13 +95,13 @@ def _expand(source: Path, exclude: Path | None) -> list[Path]:
             continue
         if os.path.isdir(path):  # noqa: PTH112
             files += _walk(path, exclude)
-        elif _is_media(path):
+        elif not path.name.startswith("."):
             files.append(path)
     return sorted(files, key=_natural)
 
 
 def _walk(folder: Path, exclude: Path | None) -> list[Path]:
-    """The media under a folder, and any folder there that cannot be listed, so that it gets reported."""
+    """The visible files under a folder, and any folder there that cannot be listed, so that it gets reported."""
     files: list[Path] = []
     seen = set()
     for parent, folders, names in os.walk(
@@ -96,12 +113,24 @@ def _walk(folder: Path, exclude: Path | None) -> list[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files.extend(filter(_is_media, (Path(parent, name) for name in names)))
+        files.extend(Path(parent, name) for name in names if not name.startswith("."))
     return files
 
 
 def _is_media(path: Path) -> bool:
-    return not path.name.startswith(".") and (path.suffix.lower() in IMAGE_SUFFIXES or is_video(path))
+    return path.suffix.lower() in IMAGE_SUFFIXES or is_video(path)
+
+
+def _warn_of(left_out: list[Path]) -> None:
+    if not left_out:
+        return
+    names = [str(path) for path in left_out[:_MOST_NAMED]]
+    rest = Counter(path.suffix.lower() or "no suffix" for path in left_out[_MOST_NAMED:])
+    names += [f"{count} more ({suffix})" for suffix, count in rest.most_common()]
+    files = (
+        "1 file was left out, as it is" if len(left_out) == 1 else f"{len(left_out)} files were left out, as they are"
+    )
+    say(f"warning: {files} not of a known image or video type: {', '.join(names)}")
 
 
 def _real(path: Path) -> Path:

@@ -1,7 +1,7 @@
 """Writing video that plays in a browser.
 
 A lossy WebP picture is a VP8 key frame, so Pillow encodes the frames and this module wraps them as WebM. OpenCV's own
-WebM writer takes over three times as long, crops odd sizes and writes to stderr.
+WebM writer takes eight times as long, crops odd sizes and writes to stderr.
 """
 
 import io
@@ -50,7 +50,7 @@ def encode(rgb: np.ndarray) -> KeyFrame:
 
 
 class WebmWriter:
-    """A context manager that writes frames of one size to `path`.
+    """A context manager that writes frames to `path`. Each keeps its size; the header has the first one's.
 
     The file appears when the block ends. It does not if the block raises or writes no frame.
     """
@@ -80,11 +80,10 @@ class WebmWriter:
         self.write_encoded(encode(rgb))
 
     def write_encoded(self, frame: KeyFrame) -> None:
-        size = frame.size
+        if max(frame.size) > _MAX_SIDE:
+            raise UsageError(f"{self._path}: WebM holds frames of up to {_MAX_SIDE} pixels a side")
         if not self._frames:
-            self._start(size)
-        if size != self._size:
-            raise UsageError(f"{self._path}: a {size[0]}×{size[1]} frame in a {self._size[0]}×{self._size[1]} video")
+            self._start(frame.size)
         time_ms = _element("Timestamp", round(self._frames * 1000 / self._fps))
         if self._frames % math.ceil(self._fps) == 0:
             self._add_cue()
@@ -92,8 +91,6 @@ class WebmWriter:
         self._frames += 1
 
     def _start(self, size: tuple[int, int]) -> None:
-        if max(size) > _MAX_SIDE:
-            raise UsageError(f"{self._path}: WebM holds frames of up to {_MAX_SIDE} pixels a side")
         self._size = size
         scratch = self._cleanup.enter_context(replacing(self._path))
         self._file = self._cleanup.enter_context(scratch.open("wb"))

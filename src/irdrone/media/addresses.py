@@ -17,11 +17,18 @@ _LOGIN = re.compile(r"[=@]|:[^\\/]|pass|pwd|token", re.IGNORECASE)  # Some camer
 
 @dataclass(frozen=True)
 class Address:
-    """`target` may hold a password, and is only for opening the source. `label` holds none."""
+    """`target` may hold a password, and is only for opening the source. `label` holds none.
+
+    Attributes:
+        ca_file: the PEM certificates that an encrypted stream's own must lead to; by default the system's.
+        server_name: the name that its certificate must have; by default the URL's host.
+    """
 
     kind: Literal["stream", "device", "file"]
     label: str
     target: str = field(repr=False)
+    ca_file: str | None = None
+    server_name: str | None = None
 
 
 def locate(source: str, folder: Path = Path(), username: str | None = None, password: str = "") -> Address:

@@ -4,7 +4,8 @@ FFmpeg can hang or crash on a bad stream, holds one lock for the whole process w
 their passwords. In a process of its own, none of that reaches the other cameras or the log.
 
 Standard input brings one JSON line of settings, and its end stops the process. Standard output carries one JSON line
-per message: `ready`, `failed`, `ended`, or a frame's `shape`, `dtype` and times, which its bytes follow.
+per message: `ready`, `failed`, `transport_refused`, `ended`, or a frame's `shape`, `dtype` and times, which its bytes
+follow.
 """
 
 import json
@@ -22,6 +23,8 @@ import numpy as np
 
 from irdrone.core.errors import InputError
 from irdrone.core.input_rule import as_grey, check_size
+from irdrone.media import usb
+from irdrone.media.addresses import Address
 from irdrone.media.reading import swap_red_and_blue
 from irdrone.media.video import keep_depth, read_video, video_info
 
@@ -35,10 +38,17 @@ _OPENING, _STREAMING = b"irdrone is opening\n", b"irdrone is streaming\n"  # Our
 _REOPENINGS_APART_S = 300.0
 _ONE_PICTURE = "one picture came and then no more; this may be the address of a snapshot"
 _REFUSED = "the camera refused the user name or password"
+_TRANSPORT_REFUSED = "the camera refused the transport"
+_UNTRUSTED = (
+    "the camera's certificate is not trusted: it is self-signed, has expired or is for another name; "
+    "see ca_file and server_name"
+)
 # FFmpeg's own words are never passed on. They only choose one of these.
 _CAUSES = {
     rb"(failed:|error) 40[13]": _REFUSED,
     rb"(failed:|error) 404": "the camera has no stream at this path",
+    rb"SETUP failed: (?!40[13])|Nonmatching transport": _TRANSPORT_REFUSED,
+    rb"certificate.*(fail|match)|Unable to verify peer": _UNTRUSTED,
     rb"Connection refused": "the connection was refused",
     rb"Failed to resolve": "the host name is unknown",
     rb"No route to host|unreachable": "the host is unreachable",
@@ -46,8 +56,8 @@ _CAUSES = {
 
 
 class Decoder:
-    def __init__(self, out: BinaryIO, target: str, timeout_s: float, colour: bool) -> None:
-        self._out, self._target, self._timeout_s, self._colour = out, target, timeout_s, colour
+    def __init__(self, out: BinaryIO, address: Address, timeout_s: float, colour: bool) -> None:
+        self._out, self._address, self._timeout_s, self._colour = out, address, timeout_s, colour
         self._cause: str | None = None
         self._reformatted, self._reopen_from_s = False, 0.0
         self._shape: tuple[int, ...] = ()
@@ -66,10 +76,10 @@ class Decoder:
     def play(self, loop: bool) -> None:
         """Send a file's frames, each when it is due."""
         try:
-            step_s, due_s = 1 / video_info(self._target).fps, time.monotonic()
+            step_s, due_s = 1 / video_info(self._address.target).fps, time.monotonic()
             while True:
                 start_s = due_s
-                for frame in read_video(self._target):
+                for frame in read_video(self._address.target):
                     due_s = start_s + (frame.time_s or 0)
                     while (early_s := due_s - time.monotonic()) > 0:
                         time.sleep(min(early_s, 1))
@@ -82,13 +92,13 @@ class Decoder:
         except InputError as error:
             self.send(ended=str(error))
 
-    def follow(self, device: bool) -> None:
+    def follow(self) -> None:
         """Send a camera's frames as they come."""
         retry_s = _FIRST_RETRY_S
         while True:
             self._cause = None
             try:
-                frames, reopening = self._connection(device)
+                frames, reopening = self._connection()
                 if reopening:
                     continue
                 time.sleep(0.05)  # For `listen` to catch up.
@@ -98,16 +108,18 @@ class Decoder:
                     reason = _ONE_PICTURE if frames == 1 else "the stream stopped"
             except InputError as error:
                 frames, reason = 0, str(error)
+            if reason == _TRANSPORT_REFUSED:
+                return self.send(transport_refused=True)
             retry_s = _FIRST_RETRY_S if frames > 1 else min(2 * retry_s, _SLOWEST_RETRY_S)
             pause_s = _REFUSED_RETRY_S if reason == _REFUSED else retry_s
             self.send(failed=reason, pause_s=pause_s)
             time.sleep(pause_s)
 
-    def _connection(self, device: bool) -> tuple[int, bool]:
+    def _connection(self) -> tuple[int, bool]:
         """Send one connection's frames. Return how many there were, and whether it was left for a change of format."""
         os.write(2, _OPENING)
         frames, time_s, last_stamp_s, old_shape, self._shape = 0, 0.0, 0.0, self._shape, ()
-        for frames, (pixels, stamp_s) in enumerate(self._frames(device), 1):
+        for frames, (pixels, stamp_s) in enumerate(self._frames(), 1):
             now_s, step_s, last_stamp_s = time.monotonic(), stamp_s - last_stamp_s, stamp_s
             if frames == 1:
                 os.write(2, _STREAMING)
@@ -134,8 +146,9 @@ class Decoder:
         pixels = np.ascontiguousarray(pixels if self._colour else as_grey(pixels))
         self.send(pixels, shape=pixels.shape, dtype=pixels.dtype.str, time_s=time_s, decoded_s=decoded_s)
 
-    def _frames(self, device: bool) -> Iterator[tuple[np.ndarray, float]]:
-        capture = self._open_device() if device else self._open_stream()
+    def _frames(self) -> Iterator[tuple[np.ndarray, float]]:
+        device = self._address.kind == "device"
+        capture = usb.open_device(self._address.target) if device else self._open_stream()
         try:
             failures, last_s = 0, time.monotonic()
             while capture.isOpened() and failures < _BAD_FRAMES:
@@ -145,7 +158,8 @@ class Decoder:
                 failures = 0 if decoded else failures + 1
                 if decoded:
                     check_size(pixels.shape[1], pixels.shape[0])
-                    yield swap_red_and_blue(pixels), capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                    pixels = usb.sensor_pixels(capture, pixels) if device else swap_red_and_blue(pixels)
+                    yield pixels, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
                     last_s = time.monotonic()
         finally:
             capture.release()
@@ -154,16 +168,9 @@ class Decoder:
         timeout_ms = round(1000 * self._timeout_s)
         timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout_ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout_ms]
         # Each further decoding thread would hold back one more frame.
-        capture = cv2.VideoCapture(self._target, cv2.CAP_FFMPEG, [*timeouts, cv2.CAP_PROP_N_THREADS, 1])
+        capture = cv2.VideoCapture(self._address.target, cv2.CAP_FFMPEG, [*timeouts, cv2.CAP_PROP_N_THREADS, 1])
         if capture.isOpened():
             keep_depth(capture)
-        return capture
-
-    def _open_device(self) -> cv2.VideoCapture:
-        numbered = self._target.isdigit()
-        capture = cv2.VideoCapture(int(self._target)) if numbered else cv2.VideoCapture(self._target, cv2.CAP_V4L2)
-        if capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"Y16 "):
-            capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
         return capture
 
 
@@ -177,7 +184,8 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     cv2.setNumThreads(1)
     settings = json.loads(sys.stdin.readline())
-    decoder = Decoder(os.fdopen(os.dup(1), "wb"), settings["target"], settings["timeout_s"], settings["colour"])
+    address = Address(**settings["address"])
+    decoder = Decoder(os.fdopen(os.dup(1), "wb"), address, settings["timeout_s"], settings["colour"])
     log, log_end = os.pipe()
     for stream in (1, 2):
         os.dup2(log_end, stream)
@@ -185,10 +193,10 @@ def main() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     decoder.send(ready=True)
     try:
-        if settings["kind"] == "file":
+        if address.kind == "file":
             decoder.play(settings["loop"])
         else:
-            decoder.follow(settings["kind"] == "device")
+            decoder.follow()
     finally:
         os._exit(0)  # An orderly exit would wait for the thread that holds standard input.
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import ssl
 import subprocess
 import sys
 import threading
@@ -22,8 +24,7 @@ _ENVIRONMENT = {
     "OPENCV_FFMPEG_LOGLEVEL": "48",
     "OPENCV_FFMPEG_SKIP_LOG_CALLBACK": "1",  # OpenCV's callback would keep FFmpeg's messages in a buffer.
 }
-# TCP loses no packets. By default FFmpeg would study the stream for seconds before giving its first frame.
-_STREAM_OPTIONS = "rtsp_transport;tcp|allowed_media_types;video|fpsprobesize;0|analyzeduration;500000"
+_TCP, _UDP = "tcp", "udp+udp_multicast"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,10 @@ class End:
     error: str | None
 
 
+class _TransportRefused(Exception):
+    """An RTSP camera has to be asked for the other transport, which takes a new process."""
+
+
 class LiveSource:
     """Reads a source in a process of its own, which is replaced if it dies or hangs. One thread calls `take`.
 
@@ -66,8 +71,9 @@ class LiveSource:
     """
 
     def __init__(self, address: Address, timeout_s: float = 5.0, *, loop: bool = False, colour: bool = False) -> None:
-        self._settings = asdict(address) | {"timeout_s": timeout_s, "loop": loop, "colour": colour}
-        self._timeout_s = timeout_s
+        self._settings = {"address": asdict(address), "timeout_s": timeout_s, "loop": loop, "colour": colour}
+        self._address, self._timeout_s = address, timeout_s
+        self._transport = _TCP  # It loses no packets.
         self._changed = threading.Condition()
         self._waiting: deque[LiveFrame | Outage | End] = deque(maxlen=8)
         self._closed = threading.Event()
@@ -110,6 +116,11 @@ class LiveSource:
                 if self._decode():
                     return
                 reason = "the decoder stopped, and is started again"
+            except _TransportRefused:
+                self._transport = _UDP if self._transport == _TCP else _TCP
+                if self._transport == _UDP:
+                    continue
+                reason = "the camera offers its stream neither over TCP nor over UDP"
             except OSError as error:
                 reason = f"the decoder cannot be started: {error.strerror}"
             except ValueError:
@@ -122,7 +133,7 @@ class LiveSource:
 
     def _decode(self) -> bool:
         """Run one process for as long as it lasts, and return whether it reached the end of a file."""
-        options = {} if self._settings["kind"] == "file" else {"OPENCV_FFMPEG_CAPTURE_OPTIONS": _STREAM_OPTIONS}
+        options = {"OPENCV_FFMPEG_CAPTURE_OPTIONS": self._stream_options()} if self._address.kind == "stream" else {}
         # FFmpeg would hand a camera's login to any proxy that the environment names.
         inherited = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
         environment = options | inherited | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -148,6 +159,19 @@ class LiveSource:
             finally:
                 process.kill()
 
+    def _stream_options(self) -> str:
+        options = {
+            "rtsp_transport": self._transport,
+            "allowed_media_types": "video",
+            "fpsprobesize": "0",  # By default FFmpeg would study the stream for seconds before giving its first frame.
+            "analyzeduration": "500000",
+            "tls_verify": "1",
+            "ca_file": self._address.ca_file or ssl.get_default_verify_paths().cafile,  # OpenCV's wheel knows of none.
+            "verifyhost": self._address.server_name,
+        }
+        escaped = {name: re.sub(r"[\\';|\s]", r"\\\g<0>", value) for name, value in options.items() if value}
+        return "|".join(f"{name};{value}" for name, value in escaped.items())
+
     def _read(self, pipe: IO[bytes]) -> bool:
         while (line := pipe.readline()).endswith(b"\n"):
             message = json.loads(line)
@@ -160,6 +184,8 @@ class LiveSource:
                 self._put(LiveFrame(pixels, self.received - 1, message["time_s"], message["decoded_s"]))
             elif "failed" in message:
                 self._put(Outage(message["failed"]))
+            elif "transport_refused" in message:
+                raise _TransportRefused
             elif "ended" in message:
                 self._put(End(message["ended"]))
                 return True

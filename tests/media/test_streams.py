@@ -3,13 +3,16 @@
 import json
 import os
 import socket
+import ssl
 import subprocess
 import threading
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from socketserver import TCPServer
 
+import numpy as np
 import pytest
-from service.rig import PATIENCE_S, Program, find_program, free_port
+from service.rig import PATIENCE_S, MjpegCamera, Program, find_program, free_port
 
 from irdrone.media.addresses import locate
 from irdrone.media.live import LiveFrame, LiveSource, Outage
@@ -100,3 +103,21 @@ def test_a_self_signed_camera_is_refused_by_name_until_it_is_trusted(tmp_path):
             assert (
                 "certificate is not trusted" in first_news(replace(address, ca_file=ca_file, server_name=name)).reason
             )
+
+
+def test_the_site_file_names_an_https_cameras_certificate(tmp_path, monkeypatch, cli):
+    own, tls = certificate(tmp_path, "own"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(own, own.with_suffix(".key"))
+
+    def accept(server):
+        client, peer = server.socket.accept()
+        return tls.wrap_socket(client, server_side=True), peer
+
+    monkeypatch.setattr(TCPServer, "get_request", accept)
+    with MjpegCamera([np.zeros((48, 64), np.uint8)], fps=50) as server:
+        table = f"[[camera]]\nsource = 'https://{server.host}/'\ntimeout_s = {PATIENCE_S}\n"
+        trust = "ca_file = 'own.pem'\nserver_name = 'thermal'\n"
+        (tmp_path / "site.toml").write_text(f"{table}name = 'trusted'\n{trust}{table}name = 'unknown'")
+        status, out, _ = cli("watch", "--config", tmp_path / "site.toml", "--check")
+    trusted, unknown = (line for line in out.splitlines() if "trusted" in line or "unknown" in line)
+    assert (status, "64×48" in trusted, "certificate is not trusted" in unknown) == (1, True, True)

@@ -1,10 +1,13 @@
 """USB cores, played by a stand-in for OpenCV's capture that sends frames as their drivers describe them."""
 
+import io
+
 import cv2
 import numpy as np
 import pytest
 
-from irdrone.media import usb
+from irdrone.media.addresses import locate
+from irdrone.media.decoder import Decoder
 
 
 class Camera:
@@ -24,12 +27,18 @@ class Camera:
         else:
             self._mode = next((mode for mode in self._modes if self.get(name, mode) == value), self._mode)
 
+    def isOpened(self):
+        return True
+
+    def release(self):
+        pass
+
     def read(self):
         layout, frame = self._mode
         data = frame.view(np.uint8).reshape(*frame.shape, 2)
         if self._converts:
-            return cv2.cvtColor(data, cv2.COLOR_YUV2BGR_YUYV)
-        return data.reshape(1, -1) if self._flat else frame if layout == "Y16 " else data
+            return True, cv2.cvtColor(data, cv2.COLOR_YUV2BGR_YUYV)
+        return True, data.reshape(1, -1) if self._flat else frame if layout == "Y16 " else data
 
 
 def counts(width, height):
@@ -44,7 +53,7 @@ def red_picture(width, height):
 def first_frame(monkeypatch):
     def read(camera):
         monkeypatch.setattr(cv2, "VideoCapture", lambda *_: camera)
-        return usb.sensor_pixels(usb.open_device("0"), camera.read())
+        return next(Decoder(io.BytesIO(), locate("0"), 60, colour=True)._frames())[0]
 
     return read
 

@@ -40,6 +40,8 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
         (f"quota_gb = 3\n{CAMERA}", "it belongs under storage"),
         (f"{CAMERA}[storage]\nqouta_gb = 3", "storage: unknown key 'qouta_gb'; did you mean 'quota_gb'?"),
         (f"{CAMERA}fov_deg = 30", "needs both fov_deg and heading_deg"),
+        (f"{CAMERA}ca_file = 'site.toml'", "need a source that starts with rtsps:// or https://"),
+        (f"{CAMERA.replace('rtsp', 'rtsps')}ca_file = 'absent.pem'", "is not a readable file of PEM certificates"),
         (f"{CAMERA}timeout_s = nan", "timeout_s: should be a finite number"),
         (f"{CAMERA}timeout_s = true", "timeout_s: should be a valid number"),
         (f"{CAMERA}name = 'a'\n{CAMERA}name = 'a'", "two cameras are named 'a'"),

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -23,6 +24,7 @@ from pydantic import (
 
 from irdrone.inference.runtimes import SHIPPED
 from irdrone.media.addresses import Address, locate, split_url
+from irdrone.service.receiver import tls_context
 from irdrone.service.template import JSON, BodyTemplate
 
 SITE_VERSION = 1
@@ -111,6 +113,8 @@ class CameraSettings(Table):
     name: Name | None = None
     username: Secret | None = None
     password: Secret | None = None
+    ca_file: Place | None = None
+    server_name: HostName | None = None
     timeout_s: Number = Field(5, ge=0.5, le=600)
     freeze_s: Number = Field(10, ge=0, le=86_400)
     degraded_s: Number = Field(10, ge=0, le=86_400)
@@ -146,6 +150,12 @@ class CameraSettings(Table):
             raise ValueError("a password needs a username")
         login = [secret.get_secret_value() for secret in (self.username, self.password) if secret is not None]
         self._address = locate(self.source.get_secret_value(), _folder(info), *login)
+        if self.ca_file or self.server_name:
+            if not self._address.target.startswith(("rtsps://", "https://")):
+                raise ValueError("ca_file and server_name need a source that starts with rtsps:// or https://")
+            tls_context(self.ca_file)  # FFmpeg would take a bad file for a lost camera.
+            ca_file = str(self.ca_file.absolute()) if self.ca_file else None
+            self._address = replace(self._address, ca_file=ca_file, server_name=self.server_name)
         return self
 
 

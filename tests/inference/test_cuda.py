@@ -64,7 +64,7 @@ def test_half_precision_and_padded_batches_find_the_same_and_only_repeated_shape
     assert not shapes
     windows = np.random.default_rng(0).normal(size=(3, 2, 48, 48)).astype(np.float32), np.ones((3, 1), np.float32)
     assert {len(output) for _ in range(5) for output in runtime.run("refine", *windows)} == {3}
-    assert shapes == [(4, 1, 48, 48)]
+    assert shapes == [(4, 2, 48, 48)]
 
 
 def test_large_sums_before_batch_norm_do_not_overflow_and_a_true_overflow_is_an_error(detector):

@@ -16,7 +16,7 @@ from irdrone.training.optimisers import orthogonalise
 from irdrone.training.scout.additions import Additions
 from irdrone.training.scout.crops import Crops
 from irdrone.training.scout.heatmaps import paint_targets
-from irdrone.training.scout.synthesis import Patch, Sprite, pole
+from irdrone.training.scout.synthesis import Patch, Sprite, compress, pole
 
 
 def crops_of_a_bright_shape(tmp_path, length, residuals=None, **traits):
@@ -87,7 +87,8 @@ def test_a_speck_in_clutter_is_a_target_only_if_it_is_in_both_the_frame_and_the_
     )
 
 
-def test_a_still_gets_a_residual_that_shows_its_target_and_a_real_one_is_used_where_there_is_one(tmp_path):
+def test_a_still_gets_a_residual_that_shows_its_target_and_a_real_one_is_used_where_there_is_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("irdrone.training.scout.crops._MOTIONLESS_SHARE", 0)
     made_up = crops_of_a_bright_shape(tmp_path, 16).windows(np.random.default_rng(0), 200, 0, 0)
     known = made_up.pixels[:, 1].any((1, 2))
     likeness = [
@@ -102,6 +103,31 @@ def test_a_still_gets_a_residual_that_shows_its_target_and_a_real_one_is_used_wh
     real = crops_of_a_bright_shape(tmp_path, 16, {0: marked}).windows(np.random.default_rng(0), 200, 0, 0).pixels
     real = real[real[:, 1].any((1, 2))]
     assert np.mean([np.corrcoef(levels.ravel(), residual.ravel())[0, 1] < -0.5 for levels, residual in real]) > 0.6
+
+
+def test_each_member_of_a_formation_is_painted_where_it_is(tmp_path):
+    crops, rng, most = crops_of_a_bright_shape(tmp_path, 12), np.random.default_rng(0), 0
+    tiles = crops.tiles(rng, 60, True)
+    for frame, centres in zip(tiles.frames, tiles.truth[:, 1], strict=True):
+        if (count := centres.reshape(2, 12, 2, 12).sum((1, 3)).max()) >= 4:
+            cells = np.abs(frame[:192, :192, 1] - 128.0).reshape(24, 8, 24, 8).max((1, 3))
+            assert np.median(cells[centres > 0]) > np.median(cells)
+            most = max(most, count)
+    assert 6 <= most <= 9
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_turned_sprite_keeps_its_box(turns):
+    sprite = bar()._replace(pixels=np.pad(bar().pixels, ((0, 5), (0, 2)))).turned(turns)
+    left, top, right, bottom = sprite.xyxy
+    assert sprite.pixels[top:bottom, left:right].sum() == (right - left) * (bottom - top) == 16 * 8
+
+
+def test_a_codec_leaves_the_same_ringing_in_the_frame_and_the_residual():
+    clean = np.pad(np.full((9, 15), 120, np.float32), 20) + 40
+    compress(patch := Patch(clean.copy(), np.zeros_like(clean)), np.random.default_rng(0))
+    assert 2 < np.abs(patch.residual).max() < 60
+    assert np.corrcoef((patch.levels - clean).ravel(), patch.residual.ravel())[0, 1] > 0.99
 
 
 def test_a_loose_box_teaches_presence_and_no_size(tmp_path, monkeypatch):

@@ -10,9 +10,9 @@ from irdrone.core import boxes
 from irdrone.training.augment import Augmentation
 from irdrone.training.scout.synthesis import SHAPED_PX, Patch, Sprite, pole, spot, trace_of
 
-_SPOT_SHARE, _OWN_SIZE_SHARE, _LONGEST_PX = 0.25, 0.4, 44
+_SPOT_SHARE, _OWN_SIZE_SHARE, _TURNED_SHARE, _LONGEST_PX = 0.3, 0.4, 0.4, 44
 _POLE_SHARE, _HOVER_SHARE, _DARK_SHARE = 0.3, 0.25, 0.08
-_PLAIN = 2.5  # Around a target in the open sky, the smoothed levels' deviation is below this.
+_PLAIN, _CLUTTERED = 1.6, 3.0  # The roughness, in grey levels, below which is open sky, and above which is not.
 
 
 class Shape(NamedTuple):
@@ -40,6 +40,8 @@ class Additions:
         if not self._sprites or rng.random() < _SPOT_SHARE:
             return Shape(None, 3.5)
         sprite = self._sprites[int(rng.integers(len(self._sprites)))]
+        if rng.random() < _TURNED_SHARE:
+            sprite = sprite.turned(int(rng.integers(1, 4)))
         own_px = float(boxes.sizes(sprite.xyxy).max())
         length_px = (
             own_px if rng.random() < _OWN_SIZE_SHARE else min(float(np.exp(rng.uniform(1.5, 3.4))), 1.2 * own_px)
@@ -65,7 +67,8 @@ class Additions:
         left, top, right, bottom = np.maximum(xyxy + np.array([-8, -8, 9, 9]), 0).astype(int).tolist()
         around = np.s_[top:bottom, left:right]
         mean, clutter = (it.item() for it in cv2.meanStdDev(patch.levels[around]))
-        plain = cv2.meanStdDev(cv2.blur(patch.levels[around], (3, 3)))[1].item() < _PLAIN
+        roughness = _roughness(patch.levels[around])
+        plain = roughness < _PLAIN
         shaped = length_px >= (SHAPED_PX if patch.residual is not None or plain else 1.6 * SHAPED_PX)
         hovers = shaped and rng.random() < _HOVER_SHARE
 
@@ -104,7 +107,7 @@ class Additions:
             if shaped or plain:
                 return None
         if not place and not (shaped or plain) and (decoy or patch.residual is None):
-            if patch.residual is not None or empty:  # A lamp, or a hot stone.
+            if (patch.residual is not None or empty) and roughness > _CLUTTERED:  # A lamp, or a hot stone.
                 patch.levels += target
             return None
 
@@ -118,3 +121,15 @@ class Additions:
         if sprite is None:
             return Addition(xyxy, self._prior, (layer > 0.3).astype(np.float32))
         return Addition(xyxy, np.eye(len(self._prior))[sprite.class_id], None)
+
+
+def formation(rng: np.random.Generator, centre: np.ndarray, length_px: float, side: int) -> np.ndarray:
+    """The (N, 2) centres, within a patch, of up to nine like things in rows and columns around one."""
+    pitch, scatter = max(length_px, 10) + rng.uniform(12, 32, 2), rng.uniform(0, 4) * (rng.random() < 0.5)
+    places = centre + pitch * (np.indices((3, 3)).reshape(2, -1).T - 1) + rng.uniform(-scatter, scatter, (9, 2))
+    return places[((places > 4) & (places < side - 4)).all(1)]
+
+
+def _roughness(levels: np.ndarray) -> float:
+    """The deviation of what is left without the noise and the sky's gradient."""
+    return cv2.meanStdDev(cv2.blur(levels, (3, 3)) - cv2.blur(levels, (13, 13)))[1].item()

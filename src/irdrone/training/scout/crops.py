@@ -16,7 +16,7 @@ from irdrone.datasets.records import Label
 from irdrone.training.augment import Augmentation, View, degrade
 from irdrone.training.data import TrainingData
 from irdrone.training.sampling import Sampler
-from irdrone.training.scout.additions import Addition, Additions
+from irdrone.training.scout.additions import Addition, Additions, formation
 from irdrone.training.scout.heatmaps import paint_targets
 from irdrone.training.scout.synthesis import (
     SHAPED_PX,
@@ -24,6 +24,7 @@ from irdrone.training.scout.synthesis import (
     Sprite,
     add_cloud,
     add_overlay,
+    compress,
     cut_out,
     still_residual,
     trace_of,
@@ -31,8 +32,10 @@ from irdrone.training.scout.synthesis import (
 
 TILE = 96
 SCAN = 384
-_VIDEO_SHARE, _REAL_SHARE, _TURNED_SHARE = 0.55, 0.8, 0.25
-_ADDITION_SHARE = {False: 0.35, True: 0.6}
+_VIDEO_SHARE, _REAL_SHARE, _LOOSE_SHARE = 0.5, 0.8, 0.22
+_TURNED_SHARE = {False: 0.04, True: 0.3}
+_ADDITION_SHARE = {False: 0.3, True: 0.6}
+_FORMATION_SHARE, _COMPRESSED_SHARE = 0.25, {False: 0.05, True: 0.25}
 _HOVER_SHARE, _MOTIONLESS_SHARE, _MOVING_CLUTTER_SHARE = 0.25, 0.25, 0.3
 _DEEP_SHARE, _OVERLAY_SHARE, _CLOUD_SHARE = 0.08, 0.08, 0.09
 _LEAST_CLUTTER_PIXELS = 30  # Anything smaller that moves could be a distant drone.
@@ -96,7 +99,7 @@ class Crops(Sampler):
             canvas = np.empty((2 * TILE, 2 * TILE, 2)[: 2 + video], np.uint8)
             for top, left in ((0, 0), (0, 1), (1, 0), (1, 1)):
                 pick = rng.random()
-                target = self.mining.draw_target(rng, video) if pick < 0.5 else None
+                target = self._draw_target(rng, video) if pick < 0.5 else None
                 if target is None:
                     frame, xyxy, look = self._clutter(rng, pick < 0.8, video)
                 else:
@@ -104,12 +107,9 @@ class Crops(Sampler):
                 view = self._place(rng, frame, xyxy, look, TILE)
                 patch, placed = self._patch(rng, frame, view, view.to_patch(xyxy) if target is None else None)
                 labels = self._labels[frame]
-                if (
-                    target is None
-                    and rng.random() < _ADDITION_SHARE[video]
-                    and (added := self._add_to_tile(rng, frame, patch, placed, look))
-                ):
-                    placed, labels = np.vstack([placed, added.xyxy]), (*labels, Label((0, 0, 1, 1), 0))
+                if target is None and rng.random() < _ADDITION_SHARE[video]:
+                    for added in self._add_to_tile(rng, frame, patch, placed, look):
+                        placed, labels = np.vstack([placed, added.xyxy]), (*labels, Label((0, 0, 1, 1), 0))
                 planes = _finished(rng, patch, placed, look)
                 canvas[top * TILE : (top + 1) * TILE, left * TILE : (left + 1) * TILE] = planes
                 maps = truth[mosaic, :, top * cells : (top + 1) * cells, left * cells : (left + 1) * cells]
@@ -122,7 +122,7 @@ class Crops(Sampler):
 
     def windows(self, rng: np.random.Generator, real: int, added: int, negatives: int) -> Windows:
         """Labelled targets, then additions that are targets or not, then false peaks, then anywhere."""
-        drawn = [self._real_window(rng, self.mining.draw_target(rng)) for _ in range(real)]
+        drawn = [self._real_window(rng, _as_video(rng)) for _ in range(real)]
         drawn += [self._added_window(rng, decoy=index >= added) for index in range(added + negatives // 4)]
         for index in range(negatives // 4, negatives):
             frame, xyxy, look = self._clutter(rng, index < negatives * 6 // 7, _as_video(rng))
@@ -155,8 +155,16 @@ class Crops(Sampler):
         for index in false[np.argsort(-heat[false], kind="stable")[:3]]:
             self.mining.add_peak(frame, xyxy[index], heat[index], view.look)
 
+    def _draw_target(self, rng: np.random.Generator, video: bool) -> int:
+        """Single frames are judged by their outlines, so they get fewer of the targets that were labelled loosely."""
+        while True:
+            target = self.mining.draw_target(rng, video)
+            given = self._store.samples[self._targets[target][0]].labels
+            if video or not any(it.loose for it in given) or rng.random() < _LOOSE_SHARE:
+                return target
+
     def _look(self, rng: np.random.Generator, video: bool) -> Augmentation:
-        turns = int(rng.integers(1, 4)) if rng.random() < _TURNED_SHARE else 0
+        turns = int(rng.integers(1, 4)) if rng.random() < _TURNED_SHARE[video] else 0
         return Augmentation.draw(rng)._replace(turns=turns, remembered=video)
 
     def _patch(
@@ -190,20 +198,33 @@ class Crops(Sampler):
 
     def _add_to_tile(
         self, rng: np.random.Generator, frame: int, patch: Patch, placed: np.ndarray, look: Augmentation
-    ) -> Addition | None:
-        """Add something clear of the labels, and return it if it is a target."""
+    ) -> list[Addition]:
+        """Add one thing or a formation of them, clear of the labels, and return those that are targets."""
+
+        def is_clear(centre: np.ndarray) -> bool:
+            return not boxes.intersections(boxes.around(centre, np.full(2, 56))[None], placed).any()
+
         centre = rng.uniform(6, TILE - 6, 2)
-        if boxes.intersections(boxes.around(centre, np.full(2, 56))[None], placed).any():
-            return None
+        if not is_clear(centre):
+            return []
         if rng.random() < _CLOUD_SHARE:
             add_cloud(patch, centre, 70, rng)
-            return None
+            return []
         shape = self._additions.draw_shape(rng)
         decoy, empty = rng.random() < (0.25 if look.remembered else 0.5), frame >= self._first_negative
-        return self._additions.add(rng, patch, shape, centre, decoy, empty, look)
+        centres = [centre]
+        if rng.random() < _FORMATION_SHARE:
+            centres = list(filter(is_clear, formation(rng, TILE / 4 + centre / 2, shape.length_px, TILE)))
+        seed, alike = int(rng.integers(2**32)), rng.random() < 0.6
+        added = (
+            self._additions.add(np.random.default_rng(seed) if alike else rng, patch, shape, it, decoy, empty, look)
+            for it in centres
+        )
+        return list(filter(None, added))
 
-    def _real_window(self, rng: np.random.Generator, target: int) -> tuple[np.ndarray, Window, _Truth | None]:
-        frame, xyxy, look = self._target(rng, target, 128, _as_video(rng))
+    def _real_window(self, rng: np.random.Generator, video: bool) -> tuple[np.ndarray, Window, _Truth | None]:
+        target = self._draw_target(rng, video)
+        frame, xyxy, look = self._target(rng, target, 128, video)
         view, window = _view_around(rng, xyxy, look)
         label, mask = self._targets[target][1], self._masks[target]
         pixels = _cut(rng, self._patch(rng, frame, view, None)[0], view.to_patch(xyxy)[None], look, window)
@@ -253,6 +274,8 @@ def _finished(rng: np.random.Generator, patch: Patch, targets: np.ndarray, look:
     elif rng.random() < _OVERLAY_SHARE:
         inside = ((targets[:, :2] < len(patch.levels)) & (targets[:, 2:] > 0)).all(1)
         add_overlay(patch, targets[inside], rng)
+    if rng.random() < _COMPRESSED_SHARE[patch.residual is not None]:
+        compress(patch, rng)
     return _inverted(patch, look).planes()
 
 

@@ -56,6 +56,14 @@ class Sprite(NamedTuple):
             np.maximum(pixels - 1.5 * rim, 0) / (peak - 1.5 * rim), xyxy - (left, top, left, top), peak, class_id
         )
 
+    def turned(self, turns: int) -> "Sprite":
+        """After quarter turns anticlockwise."""
+        pixels, xyxy = self.pixels, self.xyxy
+        for _ in range(turns):
+            width = pixels.shape[1]
+            pixels, xyxy = np.rot90(pixels), xyxy[[1, 2, 3, 0]] * (1, -1, 1, -1) + (0, width, 0, width)
+        return self._replace(pixels=np.ascontiguousarray(pixels), xyxy=xyxy)
+
     def drawn(self, side: int, centre: np.ndarray, length_px: float) -> tuple[np.ndarray, np.ndarray]:
         """A layer of a patch that holds it at this place and length, and its box there."""
         step = float(boxes.sizes(self.xyxy).max()) / length_px
@@ -162,6 +170,17 @@ def add_cloud(patch: Patch, centre: np.ndarray, longest_px: float, rng: np.rando
     patch.levels += cloud
     if patch.residual is not None:
         patch.residual += cloud - shifted(cloud, 0, length / 6, rng)
+
+
+def compress(patch: Patch, rng: np.random.Generator) -> None:
+    """Add a codec's ringing and blocks. They differ from frame to frame, so they are in the residual too."""
+    top, left = rng.integers(8, size=2).tolist()
+    clean = cv2.copyMakeBorder(as_bytes(patch.levels), top, 0, left, 0, cv2.BORDER_REPLICATE)
+    stored = cv2.imencode(".jpg", clean, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 85))])[1]
+    error = cv2.subtract(np.asarray(cv2.imdecode(stored, cv2.IMREAD_GRAYSCALE)), clean, dtype=cv2.CV_32F)[top:, left:]
+    patch.levels = patch.levels + error
+    if patch.residual is not None:
+        patch.residual += error * np.float32(rng.uniform(0.7, 1.4))
 
 
 def add_overlay(patch: Patch, targets: np.ndarray, rng: np.random.Generator) -> None:

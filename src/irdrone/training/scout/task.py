@@ -11,8 +11,8 @@ from irdrone.training.scout.crops import Crops
 from irdrone.training.scout.losses import proposer_losses, refiner_losses
 from irdrone.training.task import Progress, Task, mixed_precision, prefixed
 
-STILL_MOSAICS, VIDEO_MOSAICS = 5, 6
-REAL, ADDED, NEGATIVES = 18, 6, 14
+STILL_MOSAICS, VIDEO_MOSAICS = 8, 5
+REAL, ADDED, NEGATIVES = 22, 7, 15
 
 
 class ScoutTask(Task):

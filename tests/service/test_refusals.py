@@ -134,6 +134,29 @@ def test_retry_after_is_waited_for_even_when_more_alerts_come(tmp_path, start):
     assert times_s[1] - times_s[0] >= 1
 
 
+def test_after_retry_after_an_alert_goes_before_the_event_that_was_put_off(tmp_path, start):
+    hook = start(Hook(lambda record: 200 if record["event"] == "alert" else 503))
+    hook.headers = {"Retry-After": "1"}
+    with outbox(tmp_path, WANTED, hook=webhook(hook)) as (journal, _):
+        journal.publish("camera_connected", "gate")
+        until(lambda: journal.faults, 10)
+        alert = journal.publish("alert", "gate")
+        until(lambda: hook.accepted == [alert], 10)
+
+
+@pytest.mark.parametrize("status", [200, 400])
+def test_an_alert_passes_a_backlog_that_moves_slowly(tmp_path, start, monkeypatch, status):
+    monkeypatch.setattr(delivery, "_BACKLOG_S", 0.3)
+    hook = start(Hook(lambda record: 200 if record["event"] == "alert" else time.sleep(0.1) or status))
+    with Store(tmp_path) as store:
+        for number in range(30):
+            store.add(ALERT | {"event": "camera_lost", "id": str(number)}, ["hook"])
+        store.add(ALERT, ["hook"])
+    with outbox(tmp_path, WANTED, hook=webhook(hook)):
+        until(lambda: ALERT in hook.accepted, 20)
+    assert 0 < [it["Idempotency-Key"] for it in hook.tries].index(ALERT["id"]) < 10
+
+
 @pytest.mark.parametrize(("text", "wait_s"), [("date", 120), ("9" * 30, 3600), ("-5", 0), ("soon", 0)])
 def test_the_forms_of_retry_after(start, text, wait_s):
     hook = start(Hook(503))

@@ -15,6 +15,7 @@ from irdrone.service.store import Entry, Record, Store
 _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.25, 5.0
 _SLOW_S = 1.0  # An alert waits this long for the answer to an earlier event.
 _STUCK_S = 3.0  # An event that has failed for less than this may have met a hiccup, which must not upset the order.
+_BACKLOG_S = 3.0  # An alert waits this long for its turn while earlier events leave the outbox.
 _HOPELESS_S = 30.0  # An event that still fails this long after a later one was accepted is at fault itself.
 _UNSTORED = 0  # The `seq` of a heartbeat or a track update, which have no place in the outbox.
 _STALE_S = 3.0
@@ -42,14 +43,14 @@ class _Tried:
 
 
 class DeliveryWorker:
-    """Works in rounds. Each starts with the oldest event, so a receiver that comes back gets its events in order."""
+    """Works in rounds. Most start with the oldest event, so a receiver that comes back gets its events in order."""
 
     def __init__(self, name: str, receiver: Receiver, store: Store, journal: Journal) -> None:
         self.name, self._receiver, self._store, self._journal = name, receiver, store, journal
         self._news = journal.news[name]
         self._tried: dict[int, _Tried] = {}  # The most recently tried comes last.
         self._refused_alert: str | None = None
-        self._resume_s, self._deadline_s = 0.0, math.inf
+        self._resume_s, self._deadline_s, self._busy_since_s = 0.0, math.inf, math.inf
         self.thread = threading.Thread(target=self._run, name=f"delivery to {name}", daemon=True)
         self.thread.start()
 
@@ -82,6 +83,7 @@ class DeliveryWorker:
             except (DeliveryError, OSError, sqlite3.Error) as error:
                 advanced, fault = False, reason_for(error)
             self._journal.report("delivery", self.name, fault)
+            self._busy_since_s = min(self._busy_since_s, time.monotonic()) if advanced else math.inf
             if advanced:
                 retry_s = _FIRST_RETRY_S
             elif last_round and not self._unanswered():
@@ -112,8 +114,11 @@ class DeliveryWorker:
         if not (oldest := self._store.next_for(self.name) or next(iter(self._failed()), None)):
             yield from self._unstored()
             return
-        yield oldest
-        if (alert := self._store.next_for(self.name, "alert")) and alert.seq != oldest.seq:
+        first = (self._alerts_go_first(oldest) and self._store.next_for(self.name, "alert")) or oldest
+        yield first
+        if oldest.seq != first.seq:
+            yield oldest
+        if (alert := self._store.next_for(self.name, "alert")) and alert.seq not in (first.seq, oldest.seq):
             yield alert
         if alert and self._gives_way(alert):
             yield from [it for it in self._failed() if it.record["event"] == "alert" and it.seq != alert.seq][:1]
@@ -126,6 +131,12 @@ class DeliveryWorker:
             others = (it for it in self._failed() if it.record["event"] != "alert" and it.seq != oldest.seq)
             if other := self._store.next_for(self.name, skip=self._tried) or next(others, None):
                 yield other
+
+    def _alerts_go_first(self, oldest: Entry) -> bool:
+        """Whether `oldest` is part of a long backlog, or could earn another Retry-After before an alert has a turn."""
+        error = self._tried[oldest.seq].error if oldest.seq in self._tried else None
+        put_off = isinstance(error, UnavailableError) and error.wait_s > 0
+        return put_off or time.monotonic() - self._busy_since_s >= _BACKLOG_S
 
     def _failed(self) -> list[Entry]:
         """The stored events that wait for another try, starting with the one that has waited longest."""

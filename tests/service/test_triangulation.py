@@ -125,6 +125,24 @@ def test_a_swarm_gets_right_positions_or_none():
     assert right > 60 and wrong == 0
 
 
+@pytest.mark.parametrize(("seen_s", "most_wrong"), [(1, 0.12), (3, 0.06), (10, 0.04)])
+def test_two_cameras_that_each_see_another_drone_seldom_give_a_position(seen_s, most_wrong):
+    rng, shares = np.random.default_rng(0), []
+    for drones in (1, 2):
+        found = []
+        for _ in range(300):
+            world = World([WEST, EAST], rng=rng)
+            targets, velocities = (
+                rng.uniform((-300, 200, 30), (300, 700, 200), (2, 3)),
+                rng.normal(0, (8, 8, 2), (2, 3)),
+            )
+            for camera in (0, 1):
+                world.show(camera, 1, targets[camera % drones], velocities[camera % drones], (-seen_s, 0))
+            found.append(world.locator.locate("0", 1) is not None)
+        shares.append(np.mean(found))
+    assert shares[0] >= 0.98 and shares[1] <= most_wrong
+
+
 def test_a_rival_that_has_not_alerted_makes_it_ambiguous_for_both_cameras_until_it_ends():
     world = World([WEST, EAST])
     world.show(0, 1, (0, 500, 100))

@@ -17,6 +17,9 @@ _OFFSET_M = 3.0  # One sigma, for a camera's surveyed place and for the flight d
 _SPEED_M_PER_S = 10.0
 # How far two rays may miss each other, and how much that may vary, in sigmas. A wrong aim gives a steady miss.
 _GATE, _DRIFT = 3.0, 1.5
+# How far the miss may move in one direction, in sigmas, and how much more for each second that the view changes.
+_TREND, _TREND_PER_S = 0.25, 0.07
+_SAMPLES = 12
 _WORST_ERROR = 0.5  # As a share of the range.
 _CIRCLE_95, _INTERVAL_95 = 2.45, 1.96
 
@@ -126,7 +129,7 @@ class Locator:
             partner = _only_match(own, [it for it in tracks.values() if it.camera == other])
             if partner and partner.suspect and own.last_s - partner.last_s <= _FRESH_S:
                 mutual = _only_match(partner, [it for it in tracks.values() if it.camera == camera]) is own
-                if mutual and _overlap_s(own, partner) >= _LEAST_OVERLAP_S:
+                if mutual and _overlap_s(own, partner) >= _LEAST_OVERLAP_S and _move_together(own, partner):
                     group.append(partner)
         return _position(group) if len(group) > 1 else None
 
@@ -142,10 +145,24 @@ def _overlap_s(one: _Track, other: _Track) -> float:
 
 def _match(one: _Track, other: _Track) -> bool:
     """Whether two cameras' tracks could be one target, for all the time that both were seen."""
-    last_s = min(one.last_s, other.last_s)
-    times_s = np.linspace(last_s - max(_overlap_s(one, other), 0), last_s, 6).tolist()
-    misses = np.array([_miss(*pair) for pair in zip(one.rays(times_s), other.rays(times_s), strict=True)])
+    misses = _misses(one, other, 6)
     return bool(np.abs(misses).max() <= _GATE and np.ptp(misses) <= _DRIFT)
+
+
+def _move_together(one: _Track, other: _Track) -> bool:
+    """Stricter than `_match`, so that a rival is ruled out less readily than a partner is."""
+    misses = _misses(one, other, _SAMPLES)
+    if not np.isfinite(misses).all():
+        return False
+    trend = np.polyfit(np.linspace(0, 1, _SAMPLES), misses, 1)[0]
+    return bool(abs(trend) <= _TREND + _TREND_PER_S * _overlap_s(one, other))
+
+
+def _misses(one: _Track, other: _Track, count: int) -> np.ndarray:
+    """At `count` even steps through the time that both were seen."""
+    last_s = min(one.last_s, other.last_s)
+    times_s = np.linspace(last_s - max(_overlap_s(one, other), 0), last_s, count).tolist()
+    return np.array([_miss(*pair) for pair in zip(one.rays(times_s), other.rays(times_s), strict=True)])
 
 
 def _miss(one: _Ray, other: _Ray) -> float:

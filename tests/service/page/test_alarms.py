@@ -129,7 +129,7 @@ def test_the_plan_draws_a_drone_once_where_its_bearings_meet(site, visit, monkey
     seen = {"label": "drone", "track_id": 1, "confidence": 0.9, "elevation_deg": 20, "target_id": "one"}
     seen |= {"latitude": 52.001231, "longitude": 4.002, "altitude_m": 80, "error_m": 12}
     tracks = [seen | {"source": "Gate", "bearing_deg": 45}, seen | {"source": "<b>Yard", "bearing_deg": 315}]
-    monkeypatch.setattr(site.service, "live_tracks", lambda: [it | {"time": time.time()} for it in tracks])
+    monkeypatch.setattr(site.service, "live_tracks", lambda: [{"time": time.time()} | it for it in tracks])
     page = visit(site.url, phone=True)
     expect(page.locator("#tracks li").last).to_have_text(
         "drone #1 · 90% · <b>Yard · bearing 315.0°, elevation 20.0° · 52.00123, 4.00200 ± 12 m, altitude 80 m"
@@ -145,6 +145,9 @@ def test_the_plan_draws_a_drone_once_where_its_bearings_meet(site, visit, monkey
     assert target["r"] / (east["x1"] - west["x1"]) == pytest.approx(12 / 274, rel=0.01)
     page.locator("#plan").scroll_into_view_if_needed()
     photograph(page, "plan-phone")
+    tracks[1] |= {"time": time.time() - 600, "altitude_m": 50}  # This camera has lost sight of it.
+    expect(page.locator("#plan .bearing.old")).to_have_count(1)
+    expect(page.locator("#plan .target:not(.old) text")).to_have_text("drone, 80 m")
     tracks.clear()
     expect(page.locator("#plan .bearing, #plan .target, #tracks li")).to_have_count(0)
 

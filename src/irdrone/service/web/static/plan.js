@@ -81,7 +81,8 @@ export function showPlan(cameras, tracks) {
   const drawn = placed.length ? placed : cameras.filter(({ heading_deg }) => Number.isFinite(heading_deg));
   $("#plan").hidden = !drawn.length;
   if (!drawn.length) return;
-  const targets = [...new Map(tracks.filter(isPlaced).map((track) => [track.target_id, track])).values()];
+  const newestLast = tracks.filter(isPlaced).sort((one, other) => other.age_s - one.age_s);
+  const targets = [...new Map(newestLast.map((track) => [track.target_id, track])).values()];
   const [project, unitM] = placed.length ? projection(placed, targets) : [() => [0, 0], null];
   const points = new Map(drawn.map((camera) => [camera.name, project(camera)]));
   const bearings = tracks.filter(({ source, bearing_deg }) => points.has(source) && Number.isFinite(bearing_deg));

@@ -3,7 +3,7 @@
 import { address, json } from "./api.js";
 import { $, attempt, openDialog, setText } from "./dom.js";
 import { go, onPlace, place, previousPlace } from "./place.js";
-import { joined, localTime, position, trackName, utcTime, whereabouts } from "./wording.js";
+import { localTime, trackName, utcTime, whereabouts } from "./wording.js";
 
 const [viewer, video, image] = [$("#viewer"), $("#viewer video"), $("#viewer img")];
 let shownId;
@@ -30,7 +30,7 @@ function show(alert) {
   const path = alert[view];
   setText($("#viewer-title"), trackName(alert) + (alert.not_a_drone ? " · marked “not a drone”" : ""));
   setText($("#viewer-time"), `${utcTime(alert.utc)} (here ${localTime(alert.utc)})`);
-  setText($("#viewer-where"), joined(whereabouts(alert), Number.isFinite(alert.latitude) && position(alert)));
+  setText($("#viewer-where"), whereabouts(alert));
   const absence = alert.recording ? `The ${view} is still being recorded.` : `No ${view} was kept.`;
   setText($("#viewer-note"), path ? "" : absence);
   setSource(image, view === "snapshot" && path);

@@ -184,6 +184,13 @@ def test_other_bodies_keep_text_as_text(content_type, body, read):
     assert read(settings.template.render({"source": NASTY})) == NASTY
 
 
+def test_a_body_can_mark_the_checks_event(start, sky):
+    hook = start(Hook())
+    webhook = {"url": hook.url, "body": {"drill": "{test}", "text": "{summary}"}}
+    irdrone.check_site(start(MjpegCamera(sky)).url, settings={"webhook": [webhook]})
+    assert hook.accepted == [{"drill": True, "text": "test: irdrone: this is a test, and no drone was seen"}]
+
+
 def test_a_name_cannot_be_a_chats_markup():
     settings = WebhookSettings(url="http://127.0.0.1", body={"text": "<b>{zone}</b>"}, escape="html")
     assert json.loads(settings.template.render({"zone": "<!channel>"})) == {"text": "<b>&lt;!channel&gt;</b>"}

@@ -12,7 +12,7 @@ JSON = "application/json"
 _FORM = "application/x-www-form-urlencoded"
 _PLACEHOLDER = re.compile(r"\{([a-z][a-z0-9_]*)\}")
 FIELDS = (
-    "summary", "event", "source", "time", "utc", "id", "link", "reason",
+    "summary", "event", "source", "time", "utc", "id", "link", "reason", "test",
     "track_id", "alert_id", "frame", "label", "confidence", "xyxy", "width", "height", "zone",
     "bearing_deg", "elevation_deg", "latitude", "longitude", "altitude_m", "error_m", "altitude_error_m", "seen_by",
     "target_id", "was", "blind_s", "old_width", "old_height", "refused_event", "refused_id",

@@ -77,7 +77,8 @@ def main() -> None:
     print("| Stored as | Box AP | Mask AP | Recall | Precision |\n|---|---|---|---|---|")
     copies = {name: lambda sample, grey, store=store: (sample, store(grey)) for name, store in STORAGES.items()}
     for name, copy in (copies | {"half resolution": halved}).items():
-        scores = score_frames(detector.runtime, starmap(copy, frames), detector.conf)
+        stored = ((sample, detector.card.input_rule(pixels), None) for sample, pixels in starmap(copy, frames))
+        scores = score_frames(detector.runtime, stored, detector.conf)
         figures = scores.box_ap, scores.mask_ap, scores.default.recall, scores.default.precision
         print(f"| {name} | {' | '.join('' if it is None else f'{it:.3f}' for it in figures)} |", flush=True)
 

@@ -129,6 +129,19 @@ def test_freeze_silence_and_a_new_size_are_events(tmp_path, start, sky):
     assert watch.wait_for("alert")["xyxy"][0] > 256
 
 
+def test_a_frozen_picture_of_a_drone_gives_no_updates(tmp_path, start, hovering):
+    camera = start(MjpegCamera(hovering))
+    watch = start(Watch(tmp_path, site=f"heartbeat_s = 0.5\n[[camera]]\nsource = '{camera.url}'\nfreeze_s = 1.5"))
+    watch.wait_for("track_update")
+    camera.frames = hovering[:1]
+    watch.wait_for("camera_frozen")
+    updates = len(watch.events("track_update"))
+    watch.wait_for("heartbeat", number=len(watch.events("heartbeat")) + 4)
+    assert len(watch.events("track_update")) == updates
+    camera.frames = hovering
+    watch.wait_for("track_update", number=updates + 1)
+
+
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["crashes", "hangs"])
 def test_a_decoder_is_replaced_and_none_outlives_the_service(tmp_path, start, sky, blow):
     camera = start(MjpegCamera(sky))

@@ -96,7 +96,8 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
         pytest.param(CAMERA * 65, "at most 64", id="many"),
         pytest.param("#" * 1_000_001, "at most 1,000,000 bytes", id="large"),
     ],
-    ids=lambda value: value.replace(URL, "URL") if isinstance(value, str) else None,  # Its port varies.
+    # The port varies.
+    ids=lambda value: value.replace(URL.removeprefix("rtsp"), "URL") if isinstance(value, str) else None,
 )
 def test_a_wrong_site_file_is_refused_in_one_line_without_its_password(cli, text, message):
     Path("site.toml").write_text(text, encoding="utf-8")
@@ -119,9 +120,11 @@ def test_the_documented_site_file_as_windows_saves_it(tmp_path, monkeypatch):
 
 
 def test_the_pages_public_address_is_one_of_its_names():
-    web = {"url": "https://Drones.example/site", "token": "a-long-enough-token"}
+    web = {"url": "https://Drones.example", "token": "a-long-enough-token"}
     web = make_site({"camera": [{"source": URL}], "web": web}).web
-    assert (web.url, web.hostnames) == ("https://Drones.example/site/", ("drones.example",))
+    assert (web.url, web.hostnames) == ("https://Drones.example/", ("drones.example",))
+    with pytest.raises(irdrone.UsageError, match="takes no path"):
+        make_site({"camera": [{"source": URL}], "web": {"url": "https://drones.example/site"}})
 
 
 def test_unnamed_cameras_get_distinct_names():

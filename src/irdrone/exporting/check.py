@@ -106,8 +106,10 @@ def compare(
             residual = _residual_of(levels, before[-1][1].xyxy[:_MOST_MOVERS])
             for runtime, results in zip((source, export), in_video, strict=True):
                 results.append((sample, detect_levels(runtime, levels, conf, residual)))
-    own, kept = (record(_labelled_by(in_video[0], results, card.threshold)) for results in in_video)
-    video = [_row("kept in video", own, kept, _LEEWAY * card.threshold, budget)] if len(own.targets) else []
+    video = []
+    if card.channels > 1:
+        own, kept = (record(_labelled_by(in_video[0], results, card.threshold)) for results in in_video)
+        video = [_row("kept in video", own, kept, _LEEWAY * card.threshold, budget)] if len(own.targets) else []
     rows = _recalls(record(before), record(after), card.threshold, budget)
     if not any(row.source for row in rows):
         return Check(words, False, _agreement(before, after, card.threshold, budget, words) + video)

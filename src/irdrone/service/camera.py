@@ -26,6 +26,7 @@ _RECENT_FRAMES = 1000
 _RATE_OVER_S = 5.0
 _STALLED_S = 30.0
 _UPDATE_EVERY_S = 1.0
+_REPEATED_S = 1.0
 
 
 class Camera:
@@ -152,9 +153,11 @@ class Camera:
             self._mark_seen(time_s, update.frozen_s)
         self._end_tracks(update.events)
         self._footage.add(shot)
-        tracks = self._tracks_in(update, time_s)
+        # A repeated picture shows where a drone was, and not where it is.
+        repeated = 0 < min(self.settings.freeze_s, _REPEATED_S) <= update.frozen_s
+        tracks = [] if repeated else self._tracks_in(update, time_s)
         for track in tracks:
-            if self._state != "frozen" and (direction := self._direction(track)):
+            if direction := self._direction(track):
                 self._locator.observe(self.name, track.track_id, time_s, *direction.values())
         for event in update.events:
             if event.event != "track_ended":

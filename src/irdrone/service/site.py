@@ -285,7 +285,9 @@ class WebSettings(Table):
         url = split_url(text, ("http", "https"))
         if url.username is not None or url.query or url.fragment:
             raise ValueError("goes into every alert's link, so it takes no login and no query")
-        return url._replace(path=f"{url.path.rstrip('/')}/").geturl()
+        if url.path.strip("/"):
+            raise ValueError("the page can only be at the root of its host, so this takes no path")
+        return url._replace(path="/").geturl()
 
     @field_validator("hostnames")
     @classmethod

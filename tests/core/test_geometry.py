@@ -48,4 +48,4 @@ def test_a_peak_decodes_to_its_box():
 
 
 def test_a_flat_window_stays_flat():
-    assert not Window.around(5, 5, 9, 9).cut(np.full((20, 20), 200, np.uint8)).any()
+    assert not Window.around(5, 5, 9, 9).cut(np.full((20, 20), 200, np.uint8), 1).any()

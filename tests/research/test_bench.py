@@ -49,7 +49,7 @@ def test_time_goes_to_the_stage_that_spent_it(slow, detector, monkeypatch):
 
     watch, frame = timing.Stopwatch(slow), scene(0, 2)[0]
     assert watch.detect(frame) == len(detector(frame)) > 0
-    monkeypatch.setattr(timing, "find", find)
+    monkeypatch.setattr(timing, "detect_levels", find)
     monkeypatch.setattr(slow, "_runtime", SimpleNamespace(run=lambda *_: ()))
     watch.detect(frame)
     expected = {"input rule": 0, "before": 100, "propose": 1, "between": 1000, "refine": 10, "after": 10000}

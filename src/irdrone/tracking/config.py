@@ -52,7 +52,7 @@ class TrackerConfig:
     pan_error: float = 0.12
     class_memory_s: float = 3.0
     clear_s: float = 0.65
-    clear_share: float = 0.75
+    clear_share: float = 0.6
     wing_beat_nats: float = 3.0
     caution_s: float = 1.0
     caution_share: float = 0.3

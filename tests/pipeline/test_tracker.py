@@ -68,14 +68,18 @@ def test_the_scene_memory_reveals_a_faint_drone_in_clutter(detector, film, sprit
     assert on > 35 > 2 * off
 
 
-def test_the_refiner_holds_a_target_that_fades_and_then_lets_go(detector, film, sprite):
+def test_the_refiner_holds_a_target_that_fades_and_then_lets_go(detector, film, sprite, monkeypatch):
     frames = list(film(100, lambda t: [(sprite * 0.2 * (1 - t / 90) * (t < 90), 30 + 2 * t, 80)]))
     updates, _ = run(detector, frames, motion=False)
     held = [index for index, update in enumerate(updates) if len(update.found)]
-    proposed = [index for index, frame in enumerate(frames) if len(scout.propose(detector.runtime, frame, 0.3)[0])]
     assert len(held) > sum(len(detector(frame)) for frame in frames) + 2
-    assert set(held) - set(proposed)
     assert held[-1] < 92
+
+    tracker = irdrone.Tracker(detector, motion=False)
+    for index, frame in enumerate(frames[:20]):
+        tracker.update(frame, index / 25)
+    monkeypatch.setattr(scout, "propose", lambda *_: (np.zeros((0, 4)), np.zeros(0, np.float32)))
+    assert [len(tracker.update(frames[index], index / 25).found) for index in range(20, 45)] == [1] * 25
 
 
 def test_a_second_drone_is_found_at_once_though_not_every_frame_is_searched(detector, film, sprite, monkeypatch):

@@ -7,6 +7,8 @@ from irdrone.datasets.synthetic import scene
 
 RULE = InputRule()
 RAINBOWS = [cv2.COLORMAP_JET, cv2.COLORMAP_RAINBOW, cv2.COLORMAP_TURBO]
+IRONBOW_STOPS = "000000 8c0020 9d0082 8c0fc3 3244e2 0078f3 00b2fe 3ce4ff f6ffff"  # In OpenCV's order of channels.
+IRONBOW = cv2.resize(np.frombuffer(bytes.fromhex(IRONBOW_STOPS), np.uint8).reshape(-1, 1, 3), (1, 256))
 
 
 def levels(seed):
@@ -42,6 +44,15 @@ def test_a_rainbow_gives_its_levels_also_after_jpeg_and_under_an_overlay(palette
 @pytest.mark.parametrize("seed", range(3))
 def test_palettes_that_brighten_with_heat_keep_their_luminance(palette, seed):
     frame = painted(levels(seed), palette)
+    np.testing.assert_array_equal(RULE(frame), luminance(frame))
+
+
+@pytest.mark.parametrize("palette", [IRONBOW, cv2.COLORMAP_INFERNO], ids=["ironbow", "inferno"])
+@pytest.mark.parametrize("warmth", range(140, 220, 10))
+def test_a_warm_scene_with_a_cold_patch_is_no_rainbow(palette, warmth):
+    grey = np.tile(np.arange(warmth, warmth + 40, dtype=np.uint8), (40, 1))
+    grey[:4] = 60
+    frame = painted(grey, palette)
     np.testing.assert_array_equal(RULE(frame), luminance(frame))
 
 

@@ -9,15 +9,13 @@ from functools import cache
 import cv2
 import numpy as np
 
-# Each palette with a handicap, which settles ties where two share their colours. Hot is listed only so that its reds
-# and yellows are not taken for a rainbow's.
-_PALETTES = {
-    cv2.COLORMAP_JET: 0.0,
-    cv2.COLORMAP_RAINBOW: 0.0,
-    cv2.COLORMAP_TURBO: 0.0,
-    cv2.COLORMAP_HSV: 0.5,
-    cv2.COLORMAP_HOT: 0.5,
-}
+# OpenCV has no ironbow. These RGB stops are near enough to the makers' versions, which differ.
+_IRONBOW = -1
+_IRONBOW_STOPS = bytes.fromhex("000010 100070 400090 900098 b01098 d02078 e85030 f88008 ffa800 ffd010 ffe850 fffff0")
+# Each palette with a handicap, which settles ties where two share their colours.
+_RAINBOWS = {cv2.COLORMAP_JET: 0.0, cv2.COLORMAP_RAINBOW: 0.0, cv2.COLORMAP_TURBO: 0.0, cv2.COLORMAP_HSV: 0.5}
+# The others are listed only so that a warm scene's oranges and yellows are not taken for a rainbow's.
+_PALETTES = _RAINBOWS | dict.fromkeys((cv2.COLORMAP_HOT, cv2.COLORMAP_INFERNO, _IRONBOW), 0.5)
 _GRID = (24, 24)
 _LEAST_SPREAD, _LEAST_COLOURED = 24, 0.25  # A pixel whose channels lie closer is grey: text, a reticle or a border.
 # A frame is in a palette when these shares of its colours lie this close to it. A blue sky is only near turbo.
@@ -53,7 +51,7 @@ def _find_palette(rgb: np.ndarray) -> int | None:
     distances = {it: np.linalg.norm(colours - curve[_nearest(colours, curve)], axis=1) for it, curve in curves.items()}
     best = min(_PALETTES, key=lambda it: np.minimum(distances[it], _DISTANCES[-1]).mean() + _PALETTES[it])
     fits = all(np.mean(distances[best] < far) >= share for share, far in zip(_SHARES, _DISTANCES, strict=True))
-    return best if fits and best != cv2.COLORMAP_HOT else None
+    return best if fits and best in _RAINBOWS else None
 
 
 @cache
@@ -69,7 +67,10 @@ def _levels_by_colour(palette: int) -> np.ndarray:
 @cache
 def _curve(palette: int) -> np.ndarray:
     """The (256, 3) YCrCb colours of the levels."""
-    bgr = cv2.applyColorMap(np.arange(256, dtype=np.uint8), palette).reshape(256, 1, 3)
+    if palette == _IRONBOW:
+        bgr = cv2.resize(np.frombuffer(_IRONBOW_STOPS, np.uint8).reshape(-1, 1, 3)[..., ::-1], (1, 256))
+    else:
+        bgr = cv2.applyColorMap(np.arange(256, dtype=np.uint8), palette).reshape(256, 1, 3)
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2YCrCb)[:, 0].astype(np.float32)
 
 

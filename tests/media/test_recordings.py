@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 from contextlib import suppress
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -216,3 +217,15 @@ def test_where_ffmpeg_cannot_be_called_nothing_is_lost_silently(saved, monkeypat
     assert "read at 8 bits" in capfd.readouterr().err
     assert len(list(read_video(saved("a.mjpeg", picture(0) + picture(0, size=(96, 32)))))) == 2
     assert "frames are scaled" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(("major", "known"), [(60, False), (61, True), (63, True), (64, False)])
+def test_only_an_ffmpeg_whose_structures_are_known_is_called(monkeypatch, major, known):
+    monkeypatch.setattr(libav, "CDLL", lambda path: Mock(avformat_version=lambda: major << 16 | 0x164))
+    assert (libav._library.__wrapped__() is not None) == known
+
+
+def test_an_opencv_that_is_packaged_otherwise_still_reads_bare_streams(saved, monkeypatch):
+    monkeypatch.delattr(cv2, "_native")
+    monkeypatch.setattr(libav, "_library", libav._library.__wrapped__)
+    assert len(list(read_video(saved("a.mjpeg", picture(0) + picture(1))))) == 2

@@ -21,7 +21,7 @@ from irdrone.core.input_rule import check_size
 from irdrone.media.reading import DAMAGED
 
 _VIDEO, _FULL_RANGE, _BICUBIC, _UNITY = 0, 2, 4, 1 << 16
-_OLDEST_AVFORMAT = 61  # That of FFmpeg 7.
+_AVFORMATS = range(61, 64)  # Those of FFmpeg 7 to 9. In any other the fields may lie elsewhere, which would crash.
 _PLANAR = re.compile(r"(?:gray|yuva?\d+p|gbra?p)(9|1[0-6])(le|be)")
 _PACKED = re.compile(r"(ya16|rgb48|bgr48|rgba64|bgra64)(le|be)")
 _GREY_SPREAD = 2  # In 8-bit levels: how much compression may have coloured a frame that had no colour.
@@ -67,7 +67,7 @@ _RESULTS = {
 
 
 def available() -> bool:
-    """False on Windows, where OpenCV's wheel hides FFmpeg inside a library of its own."""
+    """False on Windows, where OpenCV's wheel hides FFmpeg inside a library of its own, and with an unknown FFmpeg."""
     return _library() is not None
 
 
@@ -105,12 +105,13 @@ def decode(path: Path) -> Iterator[tuple[np.ndarray, float, bool]]:
 @cache
 def _library() -> Any:
     """Symbols are looked up through OpenCV's extension module, which links to them."""
-    av = CDLL(cv2._native.__file__)  # type: ignore[attr-defined]
-    if not hasattr(av, "avformat_version") or av.avformat_version() >> 16 < _OLDEST_AVFORMAT:
+    try:
+        av = CDLL(getattr(cv2, "_native", cv2).__file__)  # Some builds are the extension alone, with no package.
+        for name, result in _RESULTS.items():
+            getattr(av, name).restype = result
+        return av if av.avformat_version() >> 16 in _AVFORMATS else None
+    except (AttributeError, OSError):
         return None
-    for name, result in _RESULTS.items():
-        getattr(av, name).restype = result
-    return av
 
 
 @contextmanager

@@ -305,3 +305,17 @@ def test_tiff_in_other_colour_spaces(saved, mode):
 
 def test_8_bit_tiff_with_white_at_zero(saved):
     assert_same(read_image(saved(tiff_bytes([noise((4, 5))], tags={0: {262: [0]}}))), 255 - noise((4, 5)))
+
+
+def test_a_tiff_that_does_not_say_which_end_is_white_is_not_inverted(saved):
+    page = noise((8, 12))
+    data = tiff_bytes([page]).replace(struct.pack("<HHI", 262, 4, 1), struct.pack("<HHI", 263, 4, 1))
+    assert_same(read_image(saved(data)), page)
+
+
+def test_a_whole_tiff_with_a_tag_that_points_nowhere_is_not_cut_off(saved):
+    page, entry = noise((8, 12)), struct.pack("<HHI", 305, 2, 20)
+    before, after = tiff_bytes([page], tags={0: {305: bytes(20)}}).split(entry)
+    assert_same(read_image(saved(before + entry + bytes(4) + after[4:])), page)
+    with pytest.raises(InputError, match="cut off"):
+        read_image(saved(before + entry + struct.pack("<I", 10_000) + after[4:]))

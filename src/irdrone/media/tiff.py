@@ -68,7 +68,8 @@ def _as_shown(pixels: np.ndarray, page: TiffPage) -> np.ndarray:
     mode = {PHOTOMETRIC.SEPARATED: "CMYK", PHOTOMETRIC.YCBCR: "YCbCr"}.get(PHOTOMETRIC(page.photometric))
     if mode == "CMYK" or (mode and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG)):
         return np.array(Image.frombytes(mode, pixels.shape[1::-1], pixels.tobytes()).convert("RGB"))
-    return ~pixels if page.photometric == PHOTOMETRIC.MINISWHITE else pixels
+    # Not `page.photometric`, which says the same where the tag is missing.
+    return ~pixels if page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE else pixels
 
 
 @contextmanager
@@ -84,7 +85,7 @@ def _as_input_error(cause: str) -> Iterator[None]:
 def _listed_pages(file: BinaryIO) -> Iterator[TiffPage]:
     file.seek(0)
     tiff = TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False)  # For these it would load every page.
-    form, offset, seen = tiff.tiff, tiff.pages.first.offset, set[int]()
+    form, offset, seen, size = tiff.tiff, tiff.pages.first.offset, set[int](), size_of(file)
     while offset:
         if offset in seen:
             raise InputError(DAMAGED)
@@ -92,9 +93,10 @@ def _listed_pages(file: BinaryIO) -> Iterator[TiffPage]:
         table = read_at(file, offset + form.tagnosize, tags * form.tagsize + form.offsetsize)
         tiff.filehandle.seek(offset)
         page = TiffPage(tiff, index=len(seen)) if seen else tiff.pages.first
-        entries = struct.iter_unpack(form.tagheaderformat, table[: -form.offsetsize])
-        if len(page.tags) < sum(kind in TIFF.DATA_FORMATS for _, kind, _, _ in entries):  # Its value is past the end.
-            raise InputError(CUT_OFF)
+        for _, kind, count, value in struct.iter_unpack(form.tagheaderformat, table[: -form.offsetsize]):
+            length = count * struct.calcsize(TIFF.DATA_FORMATS.get(kind, ""))
+            if length > form.offsetsize and struct.unpack(form.offsetformat, value)[0] + length > size:
+                raise InputError(CUT_OFF)  # tifffile would drop the tag.
         yield page
         seen.add(offset)
         (offset,) = struct.unpack(form.offsetformat, table[-form.offsetsize :])

@@ -121,6 +121,19 @@ def test_what_keeps_its_place_in_the_picture_during_a_pan_has_not_travelled():
     assert play(TrackerConfig(), flight(60, speed=0, drone=0.5, length=4), pan=1)[0] == []
 
 
+def test_a_box_that_takes_in_now_a_part_and_now_the_whole_of_a_fixture_has_not_travelled():
+    frames = [[Seen(100 + 12 * (t // 9 % 2), drone=0.5, length=20 + 24 * (t // 9 % 2))] for t in range(99)]
+    events, ids = play(TrackerConfig(), frames)
+    assert (events, ids[-1]) == ([], [1])
+
+
+def test_a_new_drone_takes_no_id_from_one_that_comes_back_in_the_same_frame():
+    first, second = flight(80, speed=1), flight(80, speed=1, y=300)
+    frames = first[:40] + second[40:42] + [b + a for a, b in zip(first[42:], second[42:], strict=True)]
+    events, ids = play(TrackerConfig(), frames)
+    assert (events, ids[42], ids[-1]) == (["alert 1", "alert 2"], [2, 1], [2, 1])
+
+
 def test_a_drone_that_leaves_the_picture_and_comes_straight_back_alerts_once():
     away = exits_by_the_top(300, 120)
     assert play(TrackerConfig(), away + GAP * 40 + away[::-1])[0] == ["alert 1"]

@@ -1,4 +1,4 @@
-"""Every number that tracking goes by."""
+"""The thresholds that tracking goes by."""
 
 from dataclasses import dataclass
 
@@ -22,13 +22,14 @@ class TrackerConfig:
         same_class: the overlap of class probabilities that it takes to continue a missed track.
         merged_px: two tracks this close, beyond their half lengths, may share one detection as they cross.
         part_overlap: a detection that shares this much of the smaller box with a tracked one starts no track.
-        travel_px: a track has travelled once it is this far from its start, beyond a third of its length.
+        travel_px: a track has travelled once it is this far from its start, beyond a third of its length
+            and the most that its box's length has varied.
         pan_error: the share of a pan by which lens distortion and parallax can shift scenery.
         class_memory_s: class scores are averaged over about this long.
         clear_s: full certainty takes this long of clear sight,
         clear_share: and this share of the time for which the track has been seen.
         wing_beat_nats: by how much a fluttering brightness can raise the log odds of the class `bird`.
-        caution_s: a travelling track that has been seen this long without an alert gets a caution,
+        caution_s: a travelling track that has this much clear sight, which fades as class scores do, gets a caution,
         caution_share: if the alert classes have this much of its class probability,
         speck_px: or if it is shorter than this, and so has no shape to go by.
     """
@@ -40,7 +41,7 @@ class TrackerConfig:
     keep_strength: float = 0.35
     confirm_evidence: float = 1.2
     confirm_hits: int = 3
-    slow_frame_s: float = 0.2
+    slow_frame_s: float = 0.19
     coast_s: float = 0.7
     lost_s: float = 4.0
     takeover_diagonals: float = 0.25

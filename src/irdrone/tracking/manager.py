@@ -103,6 +103,7 @@ class TrackManager:
         for row, track in sorted(owners.items()):
             track.update(seen[row], self._now_s, min(step_s, config.slow_frame_s), row in merged)
             track.leaving = _is_leaving(track, found.width, found.height)
+        for _, track in sorted(owners.items()):  # Only now is it known which tracks are still lost.
             hits = config.confirm_hits - slow
             if not track.id and track.hits >= hits and track.evidence >= config.confirm_evidence * (1 - slow / 3):
                 self._confirm(track)

@@ -102,7 +102,10 @@ class Track:
     travelled: bool = False
     leaving: bool = False
     last_place: complex = 0
-    _wobbled: bool = False
+    _shortest_px: float = math.inf
+    _longest_px: float = 0.0
+    _in_picture_px: float = 0.0
+    _in_scene_px: float = 0.0
     _panned_px: float = 0.0
     _start: complex = field(init=False)
     _start_in_scene: complex | None = None
@@ -139,12 +142,7 @@ class Track:
             self.kalman.correct(seen.centre, variance)
         if not merged:
             self.size = self.size + 0.4 * (seen.size - self.size)
-        if self._start_in_scene is None:
-            self._start_in_scene, self._panned_px = seen.centre, 0
-        in_scene_px = abs(seen.centre - self._start_in_scene) - config.pan_error * self._panned_px
-        # A target that the camera follows still wobbles in the picture.
-        self._wobbled |= abs(seen.centre - self._start) > 2 * config.travel_px / 3
-        self.travelled |= self._wobbled and in_scene_px > config.travel_px + self.length_px / 3
+        self._note_travel(seen)
 
         excess = seen.strength - (config.moving_strength if self.travelled else config.still_strength)
         gain = seen.strength - config.keep_strength if self.id else excess
@@ -152,6 +150,20 @@ class Track:
         self.posterior.add(seen, min(max(excess / _CLEAR_EXCESS, 0), 1), time_s, step_s)
         self.hits, self.misses, self.seen_s = self.hits + 1, 0, time_s
         self.last_xyxy, self.last_place, self.confidence = seen.xyxy, seen.centre, seen.confidence
+
+    def _note_travel(self, seen: Measurement) -> None:
+        config, length_px = self.config, max(seen.size.tolist())
+        if self._start_in_scene is None:
+            self._start_in_scene, self._panned_px = seen.centre, 0
+        in_scene_px = abs(seen.centre - self._start_in_scene) - config.pan_error * self._panned_px
+        self._in_scene_px = max(self._in_scene_px, in_scene_px)
+        self._in_picture_px = max(self._in_picture_px, abs(seen.centre - self._start))
+        # A box that takes in now more and now less of a fixture shifts, though nothing moves.
+        self._shortest_px, self._longest_px = min(self._shortest_px, length_px), max(self._longest_px, length_px)
+        slack_px = self._longest_px - self._shortest_px
+        # A target that the camera follows still wobbles in the picture.
+        wobbled = self._in_picture_px > 2 * config.travel_px / 3 + slack_px / 2
+        self.travelled = wobbled and self._in_scene_px > config.travel_px + self.length_px / 3 + slack_px
 
     def inherit(self, lost: "Track") -> None:
         """Become the continuation of a track that was lost."""

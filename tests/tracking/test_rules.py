@@ -122,7 +122,7 @@ def test_what_keeps_its_place_in_the_picture_during_a_pan_has_not_travelled():
 
 
 def test_a_box_that_takes_in_now_a_part_and_now_the_whole_of_a_fixture_has_not_travelled():
-    frames = [[Seen(100 + 12 * (t // 9 % 2), drone=0.5, length=20 + 24 * (t // 9 % 2))] for t in range(99)]
+    frames = [[Seen(100 + 14 * (t // 9 % 2), drone=0.5, length=16 + 28 * (t // 9 % 2))] for t in range(99)]
     events, ids = play(TrackerConfig(), frames)
     assert (events, ids[-1]) == ([], [1])
 

@@ -50,11 +50,16 @@ class View(NamedTuple):
 
     def _turn(self, xyxy: np.ndarray, turns: int) -> np.ndarray:
         for _ in range(turns % 4):
-            xyxy = xyxy[..., (1, 2, 3, 0)] * (1, -1, 1, -1) + (0, self.side, 0, self.side)
+            xyxy = quarter_turned(xyxy, self.side)
         return xyxy
 
     def _mirror(self, xyxy: np.ndarray) -> np.ndarray:
         return xyxy[..., (2, 1, 0, 3)] * (-1, 1, -1, 1) + (self.side, 0, self.side, 0) if self.look.mirrored else xyxy
+
+
+def quarter_turned(xyxy: np.ndarray, width: int) -> np.ndarray:
+    """Where boxes go when `np.rot90` turns their picture, of this width, anticlockwise."""
+    return xyxy[..., (1, 2, 3, 0)] * (1, -1, 1, -1) + (0, width, 0, width)
 
 
 def degrade(levels: np.ndarray, rng: np.random.Generator, residual: np.ndarray | None = None) -> None:

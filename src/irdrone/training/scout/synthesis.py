@@ -12,7 +12,7 @@ from irdrone.core.input_rule import RESIDUAL_GAIN, RESIDUAL_ZERO
 from irdrone.core.resample import resample
 from irdrone.datasets.pasting import lift
 from irdrone.datasets.synthetic import overlay, reticle, texture
-from irdrone.training.augment import as_bytes
+from irdrone.training.augment import as_bytes, quarter_turned
 
 SHAPED_PX = 9  # From this length up, a target can be told from a lamp by its looks.
 _LEAST_PEAK = 20  # Grey levels.
@@ -60,8 +60,7 @@ class Sprite(NamedTuple):
         """After quarter turns anticlockwise."""
         pixels, xyxy = self.pixels, self.xyxy
         for _ in range(turns):
-            width = pixels.shape[1]
-            pixels, xyxy = np.rot90(pixels), xyxy[[1, 2, 3, 0]] * (1, -1, 1, -1) + (0, width, 0, width)
+            pixels, xyxy = np.rot90(pixels), quarter_turned(xyxy, pixels.shape[1])
         return self._replace(pixels=np.ascontiguousarray(pixels), xyxy=xyxy)
 
     def drawn(self, side: int, centre: np.ndarray, length_px: float) -> tuple[np.ndarray, np.ndarray]:

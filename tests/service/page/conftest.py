@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -30,6 +31,11 @@ def browser(need):
             yield launched
 
 
+def origin(url):
+    parts = urlsplit(url.removeprefix("blob:"))
+    return parts.scheme, parts.hostname, parts.port
+
+
 @pytest.fixture
 def visit(browser, start):
     """Opens an address as another operator. A script's error or a request to elsewhere fails the test."""
@@ -41,14 +47,16 @@ def visit(browser, start):
         page = start(browser.new_context(**options)).new_page()
         page.set_default_timeout(1000 * PATIENCE_S)
         page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda it: "127.0.0.1" in it.url or it.url.startswith("data:") or errors.append(it.url))
+        page.on("request", lambda it: origin(it.url) in (origin(url), origin("data:")) or errors.append(it.url))
         if script:
             page.add_init_script(script)
         page.goto(url)
         return page
 
     yield open_page
-    assert not [it for it in errors if "blocked an inline style" not in str(it)]  # Playwright's, for a screenshot.
+    if os.environ.get("SCREENSHOTS"):  # Playwright adds a style of its own to take one.
+        errors = [it for it in errors if "blocked an inline style" not in str(it)]
+    assert not errors
 
 
 @pytest.fixture
